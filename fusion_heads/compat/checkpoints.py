@@ -1,0 +1,123 @@
+"""Loading weights without running code.
+
+MMEngine's checkpoints pickle its log buffers by way of `getattr`, which torch rightly refuses, and its URL
+loaders unpickle anything. Importing this module puts one safe loader behind every kind of location.
+"""
+
+import hashlib
+import pickle
+import re
+import tarfile
+import zipfile
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub import hf_hub_download
+from mmengine.runner import checkpoint as upstream
+from safetensors.torch import load_file
+
+from fusion_heads.errors import InputError
+
+_ZOOS = {
+    "torchvision": upstream.get_torchvision_models,
+    "modelzoo": upstream.get_torchvision_models,
+    "open-mmlab": upstream.get_external_models,
+    "openmmlab": upstream.get_external_models,
+}
+
+
+class _Discarded:
+    """Stands in for a log buffer and for the `getattr` calls in it. It keeps nothing and does nothing."""
+
+    def __init__(self, *arguments: object) -> None:
+        if arguments and arguments[0] is not _Discarded:
+            raise pickle.UnpicklingError("Unsupported global: GLOBAL getattr")
+
+    def __setstate__(self, state: object) -> None:
+        pass
+
+
+def fetch(location: str) -> Path:
+    """The local file for a path, a URL, `hf://owner/repo[/file]`, or a model-zoo name, downloaded once."""
+    scheme, remote, name = location.partition("://")
+    try:
+        if not remote:
+            path = Path(location).expanduser()
+            path.stat()
+            return path
+        if scheme == "hf":
+            owner, repo, *file = name.split("/")
+            return Path(hf_hub_download(f"{owner}/{repo}", "/".join(file) or "model.safetensors"))
+        url = _ZOOS[scheme]()[name] if scheme in _ZOOS else location
+        # The file name alone is not unique: many URLs end in model.pth.
+        cached = Path(torch.hub.get_dir(), "checkpoints", hashlib.sha256(url.encode()).hexdigest()[:8], Path(url).name)
+        if not cached.is_file():
+            cached.parent.mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(url, str(cached))
+        return cached
+    except Exception as error:  # each client has failures of its own, and all of them mean the same to the user
+        raise InputError(
+            f"{location}: cannot get these weights ({type(error).__name__}: {error}). Check the name and the "
+            "network, or give a local file as model.backbone.init_cfg.checkpoint, load_from or --checkpoint."
+        ) from None
+
+
+@upstream.CheckpointLoader.register_scheme(["", "http://", "https://", *(f"{zoo}://" for zoo in _ZOOS)], force=True)
+def load_from_safe(location: str, map_location: Any = None) -> dict[str, Any]:
+    """Tensors, arrays and plain values, on the CPU. A file that holds any other object is refused."""
+    path = fetch(str(location))
+    try:
+        checkpoint = _load(path)
+    except Exception as error:  # a damaged file can fail anywhere in the parser
+        unsafe = re.search(r"GLOBAL (\S+)", str(error))
+        cause = f"loading it would run code ({unsafe[1]})" if unsafe else "it is damaged or holds more than weights"
+        raise InputError(
+            f"{location}: refused, because {cause}. Use a checkpoint of tensors and plain values, or safetensors."
+        ) from None
+    if not isinstance(checkpoint, dict):
+        raise InputError(f"{location}: holds a {type(checkpoint).__name__}, not a checkpoint.")
+    checkpoint.get("meta", {}).pop("config", None)  # MMEngine executes this text when it resumes
+    return drop_logs(checkpoint)
+
+
+def drop_logs(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """Remove the log buffers, the only part of an MMEngine checkpoint that is not plain data."""
+    if hub := checkpoint.get("message_hub"):
+        hub["log_scalars"] = {}
+        hub["resumed_keys"] = {key: on for key, on in hub["resumed_keys"].items() if key in hub["runtime_info"]}
+    return checkpoint
+
+
+def _load(path: Path) -> Any:
+    if path.suffix == ".safetensors":
+        return load_file(path)
+    # Before 2.6, torch opens TorchScript and tar archives unsafely even with weights_only.
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if any(Path(name).name == "constants.pkl" for name in archive.namelist()):
+                raise pickle.UnpicklingError("GLOBAL TorchScript")
+    elif tarfile.is_tarfile(path):
+        raise pickle.UnpicklingError("a tar archive")
+    with _allowing_logs():
+        return torch.load(path, map_location="cpu", weights_only=True)
+
+
+def _allowing_logs() -> AbstractContextManager[Any]:
+    if torch.__version__ < "2.6":
+        return nullcontext()
+    array, scalar = np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]
+    # NumPy 1 and 2 pickle under different module names.
+    return torch.serialization.safe_globals(
+        [
+            (_Discarded, "mmengine.logging.history_buffer.HistoryBuffer"),
+            (_Discarded, "builtins.getattr"),
+            *((array, f"numpy.{core}.multiarray._reconstruct") for core in ("core", "_core")),
+            *((scalar, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")),
+            np.ndarray,
+            np.dtype,
+            *(type(np.dtype(code)) for code in "?bBhHiIlLefd"),
+        ]
+    )

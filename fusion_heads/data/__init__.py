@@ -1,0 +1,1 @@
+"""Cards, label readers, the manifest, the table of detections and generated scenes. No torch."""

@@ -1,0 +1,51 @@
+"""One columnar table for the detections of a whole split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+_COLUMNS = ("image", "boxes", "scores", "labels", "posteriors", "variances")
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    image: np.ndarray  # [N] image ids
+    boxes: np.ndarray  # [N, 4]
+    scores: np.ndarray  # [N]
+    labels: np.ndarray  # [N] category ids
+    posteriors: np.ndarray | None = None  # [N, 1 + K]: background, then category ids 1 to K
+    variances: np.ndarray | None = None  # [N, 4] of the box's coordinates, in square pixels
+    seen: np.ndarray | None = None  # ids of the images that the detector was shown; None for "all of them"
+
+    def __post_init__(self) -> None:
+        for name in ("boxes", "scores", "posteriors", "variances"):
+            if (column := getattr(self, name)) is not None:
+                object.__setattr__(self, name, np.asarray(column, dtype=np.float64))
+        object.__setattr__(self, "boxes", self.boxes.reshape(-1, 4))
+        object.__setattr__(self, "labels", np.asarray(self.labels, dtype=np.int64))
+        object.__setattr__(self, "image", np.asarray(self.image, dtype=None if len(self.image) else np.int64))
+        lengths = {name: len(column) for name, column in self._columns().items()}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"Every column needs one entry per detection, but the lengths are {lengths}.")
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Detections":
+        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {name: column for name in _COLUMNS if (column := getattr(self, name)) is not None}
+
+
+def concatenate(tables: Sequence[Detections]) -> Detections:
+    """All rows in order. An optional column survives only if every table with rows has it."""
+    filled = [table for table in tables if len(table)] or tables[:1]
+    columns = {
+        name: np.concatenate([getattr(table, name) for table in filled])
+        for name in _COLUMNS
+        if all(getattr(table, name) is not None for table in filled)
+    }
+    lists = [table.seen for table in tables if table.seen is not None]
+    return Detections(**columns, seen=np.unique(np.concatenate(lists)) if len(lists) == len(tables) else None)

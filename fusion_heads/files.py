@@ -1,0 +1,90 @@
+"""Reading with errors that name the file, and writing that never leaves half a file."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fusion_heads.errors import InputError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON ({error.msg}).") from None
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: not plain YAML: {error}") from None
+
+
+def check_keys(where: object, mapping: Any, required: set[str], optional: set[str] | None = None) -> None:
+    """Refuse anything but a mapping with every required key and no unknown one."""
+    if not isinstance(mapping, dict):
+        raise InputError(f"{where}: expected a mapping with the keys {', '.join(sorted(required))}.")
+    allowed = required | (optional or set())
+    if missing := required - mapping.keys():
+        raise InputError(f"{where}: add the missing key {min(missing)!r}.")
+    if unknown := mapping.keys() - allowed:
+        raise InputError(f"{where}: unknown key {unknown.pop()!r}. Use {', '.join(sorted(allowed))}.")
+
+
+def check_format(path: Path, header: Any, kind: str, version: int) -> None:
+    """Refuse a stored file of another kind, or of a version that this release does not know."""
+    if not isinstance(header, dict) or header.get("format") != f"fusion-heads-{kind}":
+        raise InputError(f"{path}: not a Fusion Heads {kind} file.")
+    if header.get("version") != version:
+        raise InputError(
+            f"{path}: {kind} format version {header.get('version')}, but this release reads {version}. "
+            "Upgrade fusion-heads."
+        )
+
+
+def format_header(kind: str, version: int) -> dict[str, Any]:
+    return {"format": f"fusion-heads-{kind}", "version": version}
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def digest(value: Any) -> str:
+    """A short, stable hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Scores for a table of detections. No torch."""

@@ -1,0 +1,59 @@
+"""The one Dataset class: any prepared dataset, any modalities."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from mmdet.registry import DATASETS
+from mmengine.dataset import BaseDataset
+
+from fusion_heads.data.manifest import Manifest, dataset_folder, load_manifest
+from fusion_heads.errors import InputError
+
+
+def open_manifest(name: str, split: str, data_root: str | None = None) -> Manifest:
+    return load_manifest(Path(data_root) if data_root else dataset_folder(name), split)
+
+
+@DATASETS.register_module()
+class ManifestDataset(BaseDataset):
+    """Reads `<data_root>/<split>.json`, where `data_root` defaults to `$FUSION_HEADS_DATA/<name>`.
+
+    `modalities` are the ones to load, all by default. Other arguments are those of MMEngine's `BaseDataset`.
+    """
+
+    def __init__(
+        self, name: str, split: str, data_root: str | None = None, modalities: list[str] | None = None, **base: Any
+    ) -> None:
+        self._location = (name, split, data_root)
+        self._modalities = modalities
+        super().__init__(**base)
+
+    def load_data_list(self) -> list[dict[str, Any]]:
+        manifest = open_manifest(*self._location)
+        names = list(self._modalities or manifest.modalities)
+        if unknown := set(names) - manifest.modalities.keys():
+            raise InputError(
+                f"dataset.modalities: {manifest.path} has no {unknown.pop()!r}. Use {', '.join(manifest.modalities)}."
+            )
+        manifest.check_files(names)
+        self._metainfo.update(classes=tuple(manifest.classes), manifest=str(manifest.path))
+
+        instances = defaultdict(list)
+        for annotation in manifest.coco["annotations"]:
+            x, y, w, h = annotation["bbox"]
+            label, ignored = annotation["category_id"] - 1, annotation["iscrowd"]
+            instances[annotation["image_id"]].append(
+                {"bbox": [x, y, x + w, y + h], "bbox_label": label, "ignore_flag": ignored}
+            )
+        return [
+            {
+                "img_id": image["id"],
+                "img_path": str(manifest.file(image, names[0])),
+                "height": image["height"],
+                "width": image["width"],
+                "files": {name: {"path": manifest.file(image, name), **manifest.modalities[name]} for name in names},
+                "instances": instances[image["id"]],
+            }
+            for image in manifest.images
+        ]

@@ -1,0 +1,56 @@
+"""Late fusion as one MMDetection model."""
+
+from typing import Any
+
+from mmdet.models import BaseDetector
+from mmdet.registry import MODELS
+from mmdet.structures import SampleList
+from mmengine.config import Config
+from mmengine.model import ModuleDict
+from torch import Tensor
+
+from fusion_heads.late.registry import fuse, rule_options
+from fusion_heads.models.detector import build_detector, used_modalities
+from fusion_heads.models.instances import to_instances, to_table
+
+
+@MODELS.register_module()
+class LateFusion(BaseDetector):
+    """Independent detectors whose results are fused by `rule`, with the code that fuses saved detections.
+
+    Each of `members` (name -> settings) is a `FusionDetector`: the `shared` settings, overridden by its own.
+    Training trains every member on its own loss, side by side.
+    """
+
+    def __init__(
+        self, members: dict[str, dict], rule: str, options: dict[str, Any] | None = None, **shared: Any
+    ) -> None:
+        options = rule_options(rule, dict(options or {}))
+        sensors = shared["sensors"]
+        stacked = used_modalities([stream for member in members.values() for stream in member["streams"]], sensors)
+        super().__init__({**shared["data_preprocessor"], "sensors": {name: sensors[name] for name in stacked}})
+        self.rule, self.options, self.classes = rule, options, tuple(shared["classes"])
+        self.members = ModuleDict()
+        for name, member in members.items():
+            self.members[name] = build_detector(**Config._merge_a_into_b(member, shared), stacked=stacked)
+
+    def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Any]:
+        return {
+            f"{name}.{key}": value
+            for name, member in self.members.items()
+            for key, value in member.loss(batch_inputs, batch_data_samples).items()
+        }
+
+    def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
+        by_member = [
+            [to_table(sample.pred_instances, 0) for sample in member.predict(batch_inputs, batch_data_samples, rescale)]
+            for member in self.members.values()
+        ]
+        fused = [fuse(sources, self.rule, **self.options) for sources in zip(*by_member, strict=True)]
+        return self.add_pred_to_datasample(batch_data_samples, [to_instances(t, batch_inputs.device) for t in fused])
+
+    def extract_feat(self, batch_inputs: Tensor) -> tuple[Any, ...]:
+        return tuple(member.extract_feat(batch_inputs) for member in self.members.values())
+
+    def _forward(self, batch_inputs: Tensor, batch_data_samples: SampleList | None = None) -> tuple[Any, ...]:
+        return tuple(member._forward(batch_inputs, batch_data_samples) for member in self.members.values())

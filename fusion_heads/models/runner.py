@@ -1,0 +1,105 @@
+"""MMEngine's runner, with checkpoints that are safe to load, whole when saved, and checked against the model."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.dist import get_rank, master_only
+from mmengine.hooks import Hook
+from mmengine.model import is_model_wrapper
+from mmengine.registry import RUNNERS
+from mmengine.runner import Runner, find_latest_checkpoint, set_random_seed
+from torch import nn
+
+from fusion_heads.compat.checkpoints import drop_logs
+from fusion_heads.compat.devices import check_cuda
+from fusion_heads.compat.resume import cleared_load_from
+from fusion_heads.errors import InputError
+from fusion_heads.files import replacing
+from fusion_heads.models.backbone import FusionBackbone
+from fusion_heads.models.weights import load_weights
+
+
+@RUNNERS.register_module()
+class FusionRunner(Runner):
+    """Chosen by `runner_type` in a config."""
+
+    _load_from: str | None
+    _resume: bool
+    _fine_tune = False
+
+    @classmethod
+    def from_cfg(cls, cfg: Config) -> "FusionRunner":
+        check_cuda()
+        if (cfg.get("optim_wrapper") or {}).get("type") == "AmpOptimWrapper":
+            # --amp asks for fp16 everywhere, in which RoI areas overflow, and it asserts on a CPU.
+            cfg = copy.deepcopy(cfg)
+            cfg.optim_wrapper.type = "OptimWrapper"
+            cfg.optim_wrapper.pop("loss_scale", None)
+            cfg.model.precision = "bf16"
+        runner = super().from_cfg(cfg)
+        runner.register_hook(_RunnerHook())
+        return runner
+
+    @property
+    def detector(self) -> nn.Module:
+        return self.model.module if is_model_wrapper(self.model) else self.model
+
+    def train(self) -> nn.Module:
+        if self._resume and self._load_from is None:
+            latest = find_latest_checkpoint(self.work_dir)
+            self._resume = latest is not None
+            # By name, so that a work folder still resumes after it has been moved.
+            self._load_from = cleared_load_from(self.cfg) if latest is None else self._beside_or_at(Path(latest))
+        if self._load_from is not None:
+            for module in self.detector.modules():
+                if isinstance(module, FusionBackbone):
+                    module.is_init = True  # the checkpoint must fill it, so nothing is downloaded
+        self._fine_tune = not self._resume
+        return super().train()
+
+    def _beside_or_at(self, checkpoint: Path) -> str:
+        beside = Path(self.work_dir, checkpoint.name)
+        return str(beside if beside.is_file() else checkpoint)
+
+    def load_checkpoint(self, filename: str, map_location: Any = "cpu") -> dict[str, Any]:
+        checkpoint = load_weights(self.detector, filename, self._fine_tune)
+        if self._resume and not {"meta", "message_hub"} <= checkpoint.keys():
+            raise InputError(f"{filename}: holds weights only, so it cannot be resumed. Give it as load_from.")
+        self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+        self._has_loaded = True
+        self.logger.info(f"Loaded {filename}")
+        return checkpoint
+
+    @master_only
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        with replacing(Path(out_dir, filename)) as scratch:
+            super().save_checkpoint(out_dir, scratch.name, *args, **kwargs)
+
+
+class _RunnerHook(Hook):
+    def before_train(self, runner: FusionRunner) -> None:
+        _check_classes(runner, runner.train_dataloader)
+
+    def before_val(self, runner: FusionRunner) -> None:
+        _check_classes(runner, runner.val_dataloader)
+
+    def before_test(self, runner: FusionRunner) -> None:
+        _check_classes(runner, runner.test_dataloader)
+
+    def before_train_epoch(self, runner: FusionRunner) -> None:
+        # A resumed run would otherwise replay the first epoch's random numbers.
+        set_random_seed(hash((runner.seed, runner.epoch, get_rank())) % 2**32)
+
+    def before_save_checkpoint(self, runner: FusionRunner, checkpoint: dict[str, Any]) -> None:
+        drop_logs(checkpoint)
+
+
+def _check_classes(runner: FusionRunner, loader: Any) -> None:
+    meta = loader.dataset.metainfo
+    if tuple(meta["classes"]) != runner.detector.classes:
+        raise InputError(
+            f"model.classes is {list(runner.detector.classes)}, but {meta.get('manifest', 'the dataset')} has "
+            f"{list(meta['classes'])}. Set model.classes to that list, in that order."
+        )

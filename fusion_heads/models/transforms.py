@@ -1,0 +1,107 @@
+"""Loading, moving and stacking the modalities of a frame, which travel as `images`: name -> [H, W, C]."""
+
+import copy
+import random
+from typing import Any
+
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmdet.datasets.transforms import PackDetInputs
+from mmdet.registry import TRANSFORMS
+from mmengine.dataset import Compose
+
+from fusion_heads.data.images import read_image
+from fusion_heads.errors import InputError
+
+Results = dict[str, Any]
+
+
+@TRANSFORMS.register_module()
+class LoadModalities(BaseTransform):
+    """Reads `files`; adds `images`, `img_shape` and `ori_shape`. Each modality keeps its own dtype."""
+
+    def transform(self, results: Results) -> Results:
+        size = (results["height"], results["width"])
+        results["images"] = {name: read_image(size=size, **file) for name, file in results.pop("files").items()}
+        results["img_shape"] = results["ori_shape"] = size
+        return results
+
+
+@TRANSFORMS.register_module()
+class Registered(BaseTransform):
+    """Gives every modality, and the boxes, the same geometry from ordinary single-image `transforms`.
+
+    Many of those fail or lose data at any other channel count, so they run on three channels at a time, with the
+    same random numbers each time. Changes `images` and whatever the transforms change.
+    """
+
+    def __init__(self, transforms: list[Any]) -> None:
+        self.transforms = Compose(transforms)
+
+    def transform(self, results: Results) -> Results | None:
+        if "mix_results" in results:
+            raise InputError("Registered cannot wrap transforms that mix several frames, such as Mosaic. Remove it.")
+        numpy_state, python_state = np.random.get_state(), random.getstate()
+        rest = {key: value for key, value in results.items() if key not in ("images", "instances")}
+        images = {}
+        for name, image in results["images"].items():
+            parts = []
+            for start in range(0, image.shape[2], 3):
+                part = image[..., start : start + 3]
+                np.random.set_state(numpy_state)
+                random.setstate(python_state)
+                triple = np.dstack([part] + [part[..., -1:]] * (3 - part.shape[2]))
+                moved = self.transforms(copy.deepcopy(rest) | {"img": triple})
+                if moved is None:
+                    return None
+                parts.append(moved.pop("img")[..., : part.shape[2]])
+            images[name] = np.dstack(parts)
+        return results | moved | {"images": images}
+
+
+@TRANSFORMS.register_module()
+class ObjectCrop(BaseTransform):
+    """Crops `img` to `size` (width, height); with probability `on_object` the window holds a random box's centre.
+
+    A box with less than `min_visible` of its area left becomes an ignore region. Changes `img`, `img_shape`,
+    `gt_bboxes`, `gt_bboxes_labels` and `gt_ignore_flags`. Use it inside `Registered`.
+    """
+
+    def __init__(self, size: tuple[int, int], on_object: float = 0.8, min_visible: float = 0.4) -> None:
+        self.size, self.on_object, self.min_visible = np.array(size), on_object, min_visible
+
+    def transform(self, results: Results) -> Results:
+        boxes, ignored = results["gt_bboxes"], results["gt_ignore_flags"].astype(bool)
+        slack = np.maximum(np.array(results["img"].shape[1::-1]) - self.size, 0)
+        corner = np.random.uniform(0, 1, 2) * slack
+        if not ignored.all() and np.random.rand() < self.on_object:
+            centre = boxes.centers.numpy()[np.random.choice(np.flatnonzero(~ignored))]
+            corner = centre - np.random.uniform(0.15, 0.85, 2) * self.size
+        x, y = corner.round().clip(0, slack).astype(int).tolist()
+
+        results["img"] = results["img"][y : y + self.size[1], x : x + self.size[0]]
+        results["img_shape"] = results["img"].shape[:2]
+        before = boxes.areas.numpy()
+        boxes.translate_([-x, -y])
+        boxes.clip_(results["img_shape"])
+        after = boxes.areas.numpy()
+        inside = after > 0
+        results["gt_bboxes"] = boxes[inside]
+        results["gt_bboxes_labels"] = results["gt_bboxes_labels"][inside]
+        results["gt_ignore_flags"] = (ignored | (after < self.min_visible * before))[inside]
+        return results
+
+
+@TRANSFORMS.register_module()
+class PackModalities(PackDetInputs):
+    """Stacks `images` into one tensor, and adds `channels` (name -> count, in stacking order) to the metainfo."""
+
+    def transform(self, results: Results) -> Results:
+        images = results["images"]
+        stacked = np.dstack(list(images.values()))
+        # 8-bit data stays 8-bit until it is on the device; torch has little support for other unsigned types.
+        results["img"] = stacked if stacked.dtype == np.uint8 else stacked.astype(np.float32)
+        results.setdefault("scale_factor", (1.0, 1.0))
+        packed = super().transform(results)
+        packed["data_samples"].set_metainfo({"channels": {name: image.shape[2] for name, image in images.items()}})
+        return packed

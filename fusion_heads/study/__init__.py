@@ -1,0 +1,1 @@
+"""Running a study, keeping its records and writing the report."""

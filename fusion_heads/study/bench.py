@@ -1,0 +1,170 @@
+"""Running a study: train, predict, fuse and score whatever has no current record."""
+
+import inspect
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from fusion_heads.data.detection_files import load_detections, save_detections
+from fusion_heads.data.detections import Detections
+from fusion_heads.errors import InputError
+from fusion_heads.files import digest
+from fusion_heads.late.registry import RULES, fuse
+from fusion_heads.metrics.coco import coco_scores
+from fusion_heads.study.definition import LateRow, Study, TrainedRow
+from fusion_heads.study.progress import Progress
+from fusion_heads.study.records import Record, file_name, read_record, record_path, study_records, write_record
+from fusion_heads.study.runs import Run
+
+
+def bench(
+    study: Study, records: Path, work_dir: Path, seeds: Sequence[int] | None = None, test: bool = False
+) -> list["SeedBench"]:
+    """Bring every row's record up to date for `seeds`, and for each seed that the study has recorded before."""
+    recorded = {record["seed"] for record in study_records(records / file_name(study.name)).values()}
+    chosen = sorted(recorded | set(seeds or recorded or [0]))
+    if not 0 <= chosen[0] <= chosen[-1] < 2**32:
+        raise InputError("--seeds must be from 0 to 2^32 - 1.")
+    folder = work_dir / file_name(study.name)
+    with _alone(folder):
+        progress = Progress()
+        fingerprints: dict[Path, str] = {}
+        splits = ("val", "test") if test else ("val",)
+        benches = [SeedBench(study, seed, splits, records, folder, fingerprints) for seed in chosen]
+        progress.left = sum(run.work for one in benches for run in one.to_train())
+        for one in benches:
+            one.run(progress)
+    return benches
+
+
+@contextmanager
+def _alone(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{folder}: another bench is running here. Wait for it to finish.") from None
+    with lock:
+        yield
+
+
+class SeedBench:
+    """Every row of a study, for one seed.
+
+    A record's `recipe` names all that its result depends on apart from the seed and the scored split, `weights`
+    the checkpoints behind it, and each of its `scores` the data scored. A score is reused only if all still match.
+    """
+
+    def __init__(
+        self, study: Study, seed: int, splits: Sequence[str], records: Path, folder: Path, fingerprints: dict[Path, str]
+    ) -> None:
+        self.study, self.seed, self.splits, self.records, self.folder = study, seed, splits, records, folder
+        self._updated: set[str] = set()
+        self.runs = {
+            row.name: Run(row, seed, folder / file_name(row.name), study.data_root, fingerprints)
+            for row in study.rows
+            if isinstance(row, TrainedRow)
+        }
+        for row in study.rows:
+            if len({run.data(split) for run in self._runs_of(row) for split in splits}) > len(splits):
+                raise InputError(f"Row {row.name!r}: its sources use different data, so they cannot be fused.")
+
+    def to_train(self) -> list[Run]:
+        """The runs with no checkpoint that some row still needs."""
+        needed = {run for row in self.study.rows if self._unscored(row) for run in self._runs_of(row)}
+        return [run for run in self.runs.values() if run in needed and not run.checkpoint.is_file()]
+
+    def run(self, progress: Progress) -> None:
+        # Training a lost checkpoint again outdates every row made from the old one, which can call for more.
+        while waiting := self.to_train():
+            run = waiting[0]
+            progress.say(f"{run.row.name}, seed {self.seed}: training in {run.folder}")
+            run.train(progress)
+            self._update(run.row, progress)
+        for row in self.study.rows:
+            if row.name not in self._updated:
+                self._update(row, progress)
+
+    def detections(self, row: TrainedRow | LateRow, split: str) -> Detections:
+        sources = [load_detections(run.predict(split)) for run in self._runs_of(row)]
+        return fuse(sources, row.rule, **row.options) if isinstance(row, LateRow) else sources[0]
+
+    def _update(self, row: TrainedRow | LateRow, progress: Progress) -> None:
+        self._updated.add(row.name)
+        record = self._current(row) or self._new(row)
+        labels = {"study": self._study_header(), "row": row.name, "position": self.study.rows.index(row)}
+        record = labels | record | labels
+        unscored = self._unscored(row)
+        for split in unscored:
+            record["scores"][split] = self._score(row, split)
+        write_record(self._path(row), record)
+        scores = ", ".join(f"{split} AP50 {record['scores'][split].get('AP50', 0):.1f}" for split in self.splits)
+        progress.say(f"{row.name}, seed {self.seed}: {scores}{'' if unscored else ' (recorded earlier)'}")
+
+    def _score(self, row: TrainedRow | LateRow, split: str) -> dict[str, Any]:
+        run = self._runs_of(row)[0]
+        start = time.monotonic()
+        detections = self.detections(row, split)
+        seconds = time.monotonic() - start
+        save_detections(self.folder / file_name(row.name) / f"{split}.seed{self.seed}.json", detections)
+        scores = coco_scores(run.manifest(split).coco, detections, run.cfg[f"{split}_evaluator"].get("cap", 100))
+        if not scores:
+            raise InputError(f"{run.manifest(split).path}: has no labelled object to score. Check the labels.")
+        images = len(detections.seen) if detections.seen is not None else len(run.manifest(split).images)
+        rounded = {key: round(value, 3) for key, value in scores.items()}
+        return {"data": run.data(split), "images": images, "seconds": round(seconds, 2), **rounded}
+
+    def _new(self, row: TrainedRow | LateRow) -> Record:
+        runs = self._runs_of(row)
+        record: Record = {"seed": self.seed, "recipe": self._recipe(row), "weights": [run.weights for run in runs]}
+        trainings = [run.training() for run in runs]
+        record |= trainings[0] | {key: round(sum(one[key] for one in trainings)) for key in ("seconds", "parameters")}
+        if isinstance(row, LateRow):
+            record |= {"rule": row.rule, "options": row.options, "sources": row.sources}
+        else:
+            record |= {"config": row.config, "cfg_options": row.cfg_options, "streams": runs[0].streams}
+        return record | {"scores": {}}
+
+    def _current(self, row: TrainedRow | LateRow) -> Record | None:
+        """The row's record less any outdated score, or None if all of it is outdated."""
+        path, runs = self._path(row), self._runs_of(row)
+        record = read_record(path) if path.is_file() else None
+        if record is None or record["recipe"] != self._recipe(row):
+            return None
+        if record["weights"] != [self._weights(run) for run in runs]:
+            return None
+        for split in self.splits:
+            if record["scores"].get(split, {}).get("data") != runs[0].data(split):
+                record["scores"].pop(split, None)
+        return record
+
+    def _weights(self, run: Run) -> str | None:
+        """A run's checkpoint as it is on disk or, once that has been deleted, as its own record remembers it."""
+        if run.checkpoint.is_file():
+            return run.weights
+        path = self._path(run.row)
+        return read_record(path)["weights"][0] if path.is_file() else None
+
+    def _unscored(self, row: TrainedRow | LateRow) -> list[str]:
+        record = self._current(row)
+        return [split for split in self.splits if record is None or split not in record["scores"]]
+
+    def _recipe(self, row: TrainedRow | LateRow) -> dict[str, Any]:
+        if isinstance(row, TrainedRow):
+            return self.runs[row.name].recipe
+        rule = digest([inspect.getsource(RULES[row.rule]), row.options])
+        return {"rule": rule, "sources": [run.recipe for run in self._runs_of(row)]}
+
+    def _runs_of(self, row: TrainedRow | LateRow) -> list[Run]:
+        return [self.runs[name] for name in (row.sources if isinstance(row, LateRow) else [row.name])]
+
+    def _path(self, row: TrainedRow | LateRow) -> Path:
+        return record_path(self.records, self.study.name, row.name, self.seed)
+
+    def _study_header(self) -> dict[str, Any]:
+        study = self.study
+        return {"name": study.name, "title": study.title, "about": study.about, "generated": study.generated}

@@ -1,0 +1,172 @@
+"""One config and seed: its identity, its training and its predictions."""
+
+import copy
+import platform
+import time
+import uuid
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fusion_heads.models.dataset import open_manifest  # first: it explains an OpenCV that MMEngine cannot import
+
+# isort: split
+import mmcv
+import torch
+from mmengine.config import Config
+from mmengine.hooks import Hook
+
+from fusion_heads.compat.checkpoints import fetch, load_from_safe
+from fusion_heads.data.manifest import SPLITS, Manifest
+from fusion_heads.errors import InputError
+from fusion_heads.files import digest, file_digest
+from fusion_heads.models.runner import FusionRunner
+from fusion_heads.study.definition import TrainedRow
+from fusion_heads.study.progress import Progress
+
+
+def load_config(row: TrainedRow) -> Config:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+        cfg = Config.fromfile(row.path)
+    cfg.merge_from_dict(row.cfg_options)
+    return cfg
+
+
+def config_digest(cfg: Config) -> str:
+    return digest(cfg.to_dict())
+
+
+class Run:
+    """Its folder is named after all that decides the trained weights, so a changed run never meets old files."""
+
+    def __init__(
+        self, row: TrainedRow, seed: int, parent: Path, data_root: Path | None, fingerprints: dict[Path, str]
+    ) -> None:
+        self.row, self.seed, self.cfg, self._fingerprints = row, seed, load_config(row), fingerprints
+        recipe = config_digest(self.cfg)
+        if data_root is not None:
+            self.cfg.merge_from_dict({f"{split}_dataloader.dataset.data_root": str(data_root) for split in SPLITS})
+        self.cfg.randomness.seed = seed
+        self.recipe = {"config": recipe, "initial_weights": self._initial_weights(), "train": self.data("train")}
+        self.folder = parent / f"seed{seed}-{digest(self.recipe)}"
+        self.checkpoint = self.folder / f"epoch_{self.cfg.train_cfg.max_epochs}.pth"
+
+    def manifest(self, split: str) -> Manifest:
+        dataset = self.cfg[f"{split}_dataloader"].dataset
+        return open_manifest(dataset.name, dataset.split, dataset.get("data_root"))
+
+    def data(self, split: str) -> str:
+        """The split's fingerprint. The runs of a study share them, so that each image is read once."""
+        manifest = self.manifest(split)
+        if manifest.path not in self._fingerprints:
+            self._fingerprints[manifest.path] = manifest.fingerprint()
+        return self._fingerprints[manifest.path]
+
+    @property
+    def streams(self) -> list[list[str]]:
+        members = self.cfg.model.get("members", {"": self.cfg.model})
+        return [list(stream) for member in members.values() for stream in member["streams"]]
+
+    @property
+    def work(self) -> float:
+        """Roughly in proportion to the training time: the heads cost about half a backbone."""
+        return (len(self.streams) + 0.5) * self.cfg.train_cfg.max_epochs
+
+    @cached_property
+    def weights(self) -> str:
+        return file_digest(self.checkpoint)[:16]
+
+    def training(self) -> dict[str, Any]:
+        """The time, device and versions of the training, as its checkpoint recorded them."""
+        return load_from_safe(str(self.checkpoint))["message_hub"]["runtime_info"]["training"]
+
+    def train(self, progress: Progress) -> None:
+        """Train to the last epoch, from the latest checkpoint if there is one."""
+        cfg = copy.deepcopy(self.cfg)
+        cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
+        cfg.default_hooks.checkpoint.update(by_epoch=True, save_last=True, filename_tmpl="epoch_{}.pth", out_dir=None)
+        if saved := list(self.folder.glob("epoch_*.pth")):
+            cfg.resume, cfg.load_from = True, str(max(saved, key=lambda path: int(path.stem.removeprefix("epoch_"))))
+        with self._runner(cfg) as runner:
+            runner.register_hook(_Clock(self, progress))
+            runner.train()
+
+    def predict(self, split: str) -> Path:
+        """The file of this checkpoint's detections on a split, written if it is not there yet."""
+        path = self.folder / f"{split}-{digest([self.weights, self.data(split)])}.json"
+        if not path.is_file():
+            cfg = copy.deepcopy(self.cfg)
+            cfg.load_from, cfg.resume = str(self.checkpoint), False
+            cfg.test_dataloader = cfg[f"{split}_dataloader"]
+            cfg.test_evaluator = dict(cfg[f"{split}_evaluator"], out=str(path))
+            with self._runner(cfg) as runner:
+                runner.test()
+        return path
+
+    @contextmanager
+    def _runner(self, cfg: Config) -> Iterator[FusionRunner]:
+        # MMEngine keeps one logger, message hub and visualiser for each name, for the life of the process.
+        cfg.experiment_name = cfg.visualizer.name = uuid.uuid4().hex
+        cfg.work_dir = str(self.folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "output.log").open("a") as log, redirect_stdout(log), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"mm(engine|det|cv)\b")
+            runner = FusionRunner.from_cfg(cfg)
+            try:
+                yield runner
+            finally:
+                for handler in runner.logger.handlers[:]:
+                    runner.logger.removeHandler(handler)
+                    handler.close()
+
+    def _initial_weights(self) -> list[str]:
+        if load_from := self.cfg.get("load_from"):
+            locations = load_from.split(",") if "members" in self.cfg.model else [load_from]
+        else:
+            models = [self.cfg.model, *self.cfg.model.get("members", {}).values()]
+            inits = [model.get("backbone", {}).get("init_cfg") for model in models]
+            locations = [init["checkpoint"] for init in inits if isinstance(init, dict) and "checkpoint" in init]
+        return [file_digest(fetch(location))[:16] for location in locations]
+
+
+class _Clock(Hook):
+    """Reports progress, and keeps the training time in the checkpoints so that it adds up over interruptions."""
+
+    def __init__(self, run: Run, progress: Progress) -> None:
+        self.run, self.progress = run, progress
+
+    def before_train(self, runner: FusionRunner) -> None:
+        self.progress.left -= self.run.work * runner.iter / runner.max_iters
+        self.training = _environment(runner) | {
+            "seconds": runner.message_hub.get_info("training", {}).get("seconds", 0)
+        }
+        runner.message_hub.update_info("training", self.training)
+        self.last = time.monotonic()
+
+    def after_train_iter(self, runner: FusionRunner, batch_idx: int, data_batch: Any, outputs: dict[str, Any]) -> None:
+        now = time.monotonic()
+        seconds, self.last = now - self.last, now
+        self.training["seconds"] += seconds
+        where = f"{self.run.row.name}, seed {self.run.seed}: epoch {runner.epoch + 1} of {runner.max_epochs}"
+        self.progress.advance(self.run.work / runner.max_iters, seconds, where)
+
+    def after_train_epoch(self, runner: FusionRunner) -> None:
+        if not all(weight.isfinite().all() for weight in runner.model.parameters()):
+            raise InputError(f"{self.run.row.path}: training diverged. Lower optim_wrapper.optimizer.lr.")
+
+
+def _environment(runner: FusionRunner) -> dict[str, Any]:
+    weight = next(runner.model.parameters())
+    cpu = f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}), {torch.get_num_threads()} threads"
+    packages = {name: version(name) for name in ("fusion-heads", "torch", "torchvision", "mmdet", "mmengine", "numpy")}
+    return {
+        "device": torch.cuda.get_device_name(weight.device) if weight.is_cuda else cpu,
+        "precision": runner.cfg.model.get("precision", "fp32"),
+        "parameters": sum(weight.numel() for weight in runner.model.parameters()),
+        "versions": {"python": platform.python_version(), **packages, "mmcv": mmcv.__version__},
+    }

@@ -1,0 +1,3 @@
+_base_ = "../_base_/demo.py"
+
+model = dict(streams=[["rgb"]])

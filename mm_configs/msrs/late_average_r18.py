@@ -1,0 +1,3 @@
+_base_ = "late_nms_r18.py"
+
+model = dict(rule="average")
