@@ -1,81 +1,21 @@
-"""The `fusion-heads` command."""
+"""The `fusion-heads` command and its arguments."""
 
-import argparse
+import importlib
 import sys
+from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 
 from fusion_heads import __version__
 from fusion_heads.errors import InputError
 
-RECORDS = Path("benchmark/records")
-
-
-def _prepare(args: argparse.Namespace) -> None:
-    from fusion_heads.data.card import load_card
-    from fusion_heads.data.manifest import dataset_folder
-    from fusion_heads.data.prepare import prepare
-
-    card = load_card(args.card)
-    prepare(card, args.source, args.out or dataset_folder(card.name))
-
-
-def _bench(args: argparse.Namespace) -> None:
-    from fusion_heads.study.bench import bench
-    from fusion_heads.study.definition import load_study
-
-    bench(load_study(args.study), args.records, args.work_dir, args.seeds, args.test)
-
-
-def _report(args: argparse.Namespace) -> None:
-    from fusion_heads.study.report import check_report, write_report
-
-    (check_report if args.check else write_report)(args.records, args.out)
-    print(f"{args.out} is up to date.")
-
-
-def _demo(args: argparse.Namespace) -> None:
-    from fusion_heads.study.demo import demo
-
-    demo(args.out)
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="fusion-heads", description="Compare ways of fusing sensors for detection.")
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    demo = commands.add_parser("demo", help="compare every strategy on generated scenes")
-    demo.add_argument("--out", type=Path, default=Path("work_dirs/demo"), help="folder (default: %(default)s)")
-    demo.set_defaults(run=_demo)
-
-    prepare = commands.add_parser("prepare", help="check a dataset and write its manifests")
-    prepare.add_argument("card", help="a shipped card's name, such as msrs, or a path to a card")
-    prepare.add_argument("source", type=Path, help="the dataset as distributed")
-    prepare.add_argument("--out", type=Path, help="folder for <split>.json (default: $FUSION_HEADS_DATA/<card>)")
-    prepare.set_defaults(run=_prepare)
-
-    bench = commands.add_parser("bench", help="train, predict, fuse and score a study; resumes")
-    bench.add_argument("study", help="a shipped study's name, such as msrs, or a path to a study")
-    bench.add_argument("--seeds", type=int, nargs="+", help="default: 0 and every seed that already has a record")
-    bench.add_argument("--test", action="store_true", help="also score the test split, once the recipe is settled")
-    bench.add_argument("--work-dir", type=Path, default=Path("work_dirs/bench"), help="default: %(default)s")
-    bench.set_defaults(run=_bench)
-
-    report = commands.add_parser("report", help="write RESULTS.md from the records")
-    report.add_argument("--check", action="store_true", help="write nothing; fail if the report is stale")
-    report.add_argument("--out", type=Path, default=Path("RESULTS.md"), help="default: %(default)s")
-    report.set_defaults(run=_report)
-
-    for command in (bench, report):
-        command.add_argument("--records", type=Path, default=RECORDS, help="default: %(default)s")
-    return parser
+_DEFAULT = "default: %(default)s"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     try:
-        args.run(args)
+        getattr(importlib.import_module(f"fusion_heads.cli.{args.module}"), f"run_{args.command}")(args)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -83,3 +23,88 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("Interrupted. Run the same command to go on.", file=sys.stderr)
         return 130
     return 0
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="fusion-heads", description="Compare ways of fusing sensors for object detection.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str) -> ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.set_defaults(module=module, command=name.replace("-", "_"))
+        return added
+
+    demo = command("demo", "studies", "compare every strategy on generated scenes")
+    demo.add_argument("--out", type=Path, default=Path("work_dirs/demo"), help=_DEFAULT)
+
+    prepare = command("prepare", "studies", "check a dataset and write its manifests")
+    prepare.add_argument("card", help="a shipped card's name, such as msrs, or a path to a card")
+    prepare.add_argument("source", type=Path, help="the dataset as distributed")
+    prepare.add_argument("--out", type=Path, help="folder for <split>.json; default: $FUSION_HEADS_DATA/<card>")
+
+    bench = command("bench", "studies", "train, predict, fuse and score a study; resumes")
+    bench.add_argument("study", help="a shipped study's name, such as msrs, or a path to a study")
+    bench.add_argument("--seeds", type=int, nargs="+", help="added to the seeds already recorded; default: those, or 0")
+    bench.add_argument("--test", action="store_true", help="also score the test split, once the recipe is settled")
+    bench.add_argument("--work-dir", type=Path, default=Path("work_dirs/bench"), help=_DEFAULT)
+
+    report = command("report", "studies", "write RESULTS.md from the records")
+    report.add_argument("--check", action="store_true", help="write nothing; fail if the report is stale")
+    report.add_argument("--out", type=Path, default=Path("RESULTS.md"), help=_DEFAULT)
+    for user in (bench, report):
+        user.add_argument("--records", type=Path, default=Path("benchmark/records"), help=_DEFAULT)
+
+    fuse = command("fuse", "late", "fuse the detections of several detectors")
+    _add_sources(fuse, out=".json (COCO results) or .txt (KAIST lines)")
+    fuse.add_argument("--rule", help="default: the rule that did best on validation")
+    fuse.add_argument("--calibration", type=Path, help="a file from calibrate")
+    fuse.add_argument("--labels", type=Path, help="refuse images and categories that these labels lack")
+
+    calibrate = command("calibrate", "late", "fit score calibration and the rules' constants on validation")
+    _add_labels(calibrate, metric="coco")
+    _add_sources(calibrate, out="the calibration, as JSON")
+    calibrate.add_argument("--rule", help="fit this rule alone; default: every rule")
+
+    check = command("check-rule", "late", "check that a rule keeps the contract")
+    check.add_argument("rule")
+    for user in (fuse, calibrate, check):
+        user.add_argument("--plugin", action="append", default=[], help="a .py file or module that defines rules")
+        user.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="any option of the rule")
+
+    evaluate = command("eval", "late", "score detections")
+    _add_labels(evaluate, metric=None)
+    evaluate.add_argument("detections", type=Path)
+    evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+    evaluate.add_argument("--plot", type=Path, help="draw the miss-rate curve to a .png, .svg or .pdf")
+    evaluate.add_argument("--against", type=Path, help="other detections: give the difference and its 95%% interval")
+    evaluate.add_argument("--block", type=int, help="resample runs of this many frames; default: videos, or frames")
+    return parser
+
+
+def _add_labels(parser: ArgumentParser, metric: str | None) -> None:
+    parser.add_argument("labels", type=Path, help="a manifest, COCO labels or KAIST's evaluation JSON")
+    names = "miss-rate, voc07, voc or coco"
+    parser.add_argument(
+        "--metric", default=metric, required=not metric, help=f"{names}; {_DEFAULT}" if metric else names
+    )
+    parser.add_argument("--setting", default="reasonable", help=f"the miss rate's subset of people; {_DEFAULT}")
+    parser.add_argument("--cap", type=int, default=100, help=f"coco: detections per class and image; {_DEFAULT}")
+
+
+def _add_sources(parser: ArgumentParser, out: str) -> None:
+    parser.add_argument("sources", type=Path, nargs="+", help="a file of detections for each detector")
+    parser.add_argument("--out", type=Path, required=True, help=out)
+    parser.add_argument("--prior", type=float, help="bayes: the chance that a candidate is an object; default: 0.05")
+    parser.add_argument("--iou", type=float, help="boxes that overlap by more are one object")
+    parser.add_argument("--boxes", help="box fusion: best, mean, score or variance")
+    parser.add_argument("--weights", type=float, nargs="+", help="one for each source")
+    parser.add_argument(
+        "--seen",
+        type=Path,
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("SOURCE", "LIST"),
+        help="the frames that a source saw, one to a line; elsewhere it is absent, not silent",
+    )

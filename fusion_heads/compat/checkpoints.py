@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 from mmengine.runner import checkpoint as upstream
+from mmengine.utils import apply_to
 from safetensors.torch import load_file
 
 from fusion_heads.errors import InputError
@@ -84,9 +85,10 @@ def load_from_safe(location: str, map_location: Any = None) -> dict[str, Any]:
 
 
 def drop_logs(checkpoint: dict[str, Any]) -> dict[str, Any]:
-    """Remove the log buffers, the only part of an MMEngine checkpoint that is not plain data."""
+    """Remove the log buffers and NumPy scalars, the only parts of an MMEngine checkpoint that are not plain data."""
     if hub := checkpoint.get("message_hub"):
         hub["log_scalars"] = {}
+        hub["runtime_info"] = apply_to(hub["runtime_info"], lambda x: isinstance(x, np.generic), lambda x: x.item())
         hub["resumed_keys"] = {key: on for key, on in hub["resumed_keys"].items() if key in hub["runtime_info"]}
     return checkpoint
 

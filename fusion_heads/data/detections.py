@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fusion_heads.errors import InputError
+
 _COLUMNS = ("image", "boxes", "scores", "labels", "posteriors", "variances")
 
 
@@ -33,7 +35,9 @@ class Detections:
         return len(self.scores)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Detections":
-        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
+        """The rows chosen by a slice, a mask or an array of indices."""
+        chosen = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.arange(len(self))[rows]
+        return replace(self, **{name: column.take(chosen, axis=0) for name, column in self._columns().items()})
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {name: column for name in _COLUMNS if (column := getattr(self, name)) is not None}
@@ -42,6 +46,8 @@ class Detections:
 def concatenate(tables: Sequence[Detections]) -> Detections:
     """All rows in order. An optional column survives only if every table with rows has it."""
     filled = [table for table in tables if len(table)] or tables[:1]
+    if len({table.posteriors.shape[1] for table in filled if table.posteriors is not None}) > 1:
+        raise InputError("The sources' posteriors have different numbers of classes. Fuse detectors of one class list.")
     columns = {
         name: np.concatenate([getattr(table, name) for table in filled])
         for name in _COLUMNS

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from fusion_heads.data.boxes import to_xywh
 from fusion_heads.data.card import Card
 from fusion_heads.data.folders import Frame, child, find_frames
 from fusion_heads.data.images import read_image
@@ -67,14 +68,14 @@ def _describe_split(card: Card, source: Path, frames: list[Frame]) -> dict[str, 
     annotations: list[dict[str, Any]] = []
     for frame, image in zip(frames, images, strict=True):
         boxes, labels = read_yolo(frame.labels, card.classes, image["height"], image["width"])
-        for (x1, y1, x2, y2), label in zip(boxes.tolist(), labels.tolist(), strict=True):
+        for (x, y, w, h), label in zip(to_xywh(boxes).tolist(), labels.tolist(), strict=True):
             annotations.append(
                 {
                     "id": len(annotations) + 1,
                     "image_id": image["id"],
                     "category_id": label + 1,
-                    "bbox": [round(value, 3) for value in (x1, y1, x2 - x1, y2 - y1)],
-                    "area": round((x2 - x1) * (y2 - y1), 3),
+                    "bbox": [round(value, 3) for value in (x, y, w, h)],
+                    "area": round(w * h, 3),
                     "iscrowd": 0,
                 }
             )

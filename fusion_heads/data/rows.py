@@ -18,33 +18,37 @@ def read_rows(path: Path, columns: tuple[str, ...]) -> tuple[np.ndarray, np.ndar
     Spaces, tabs, commas and semicolons separate. Empty rows, `#` comments and titles above the first row are
     skipped; a line is a title if it does not start with a number and fewer than half of the columns are numbers.
     """
-    rows: list[list[float]] = []
-    numbers = []
+    lines = read_text(path).translate(_SEPARATORS).split("\n")
+    filled = np.flatnonzero([line.lstrip()[:1] not in ("", "#") for line in lines])
     titles = 0
-    for number, line in enumerate(read_text(path).translate(_SEPARATORS).splitlines(), 1):
-        fields = line.split()
-        if not fields or fields[0].startswith("#"):
-            continue
-        if not rows and _is_title(fields, len(columns)):
-            _check_column_order(f"{path}:{number}", fields, columns)
-            titles += 1
-            continue
-        if len(fields) != len(columns):
-            raise InputError(
-                f"{path}:{number}: {len(fields)} values, expected {len(columns)} ({' '.join(columns)}) "
-                "with a point as the decimal mark."
-            )
-        try:
-            rows.append([float(field) for field in fields])
-        except ValueError as error:
-            raise InputError(f"{path}:{number}: expected numbers ({' '.join(columns)}); {error}.") from None
-        numbers.append(number)
-    if titles > 1 and not rows:
-        raise InputError(f"{path}: holds text but no rows of numbers ({' '.join(columns)}).")
-    values = np.array(rows, dtype=np.float64).reshape(-1, len(columns))
-    if (broken := ~np.isfinite(values).all(axis=1)).any():
-        raise InputError(f"{path}:{numbers[broken.argmax()]}: a value is NaN or infinite. Correct or remove the line.")
-    return values, np.array(numbers, dtype=np.int64)
+    while titles < len(filled) and _is_title(fields := lines[filled[titles]].split(), len(columns)):
+        _check_column_order(f"{path}:{filled[titles] + 1}", fields, columns)
+        titles += 1
+    rows = filled[titles:]
+    if not len(rows):
+        if titles > 1:
+            raise InputError(f"{path}: holds text but no rows of numbers ({' '.join(columns)}).")
+        return np.empty((0, len(columns))), rows
+
+    values = _parse(lines[rows[0] :], len(columns))
+    if values is None:
+        # Halving finds the first bad line for the cost of one more pass.
+        while len(rows) > 1:
+            first, second = np.array_split(rows, 2)
+            rows = first if _parse(lines[first[0] : first[-1] + 1], len(columns)) is None else second
+        raise InputError(
+            f"{path}:{rows[0] + 1}: expected {len(columns)} finite numbers ({' '.join(columns)}), with a point as "
+            f"the decimal mark, but found {' '.join(lines[rows[0]].split())[:80]!r}. Correct or remove the line."
+        )
+    return values, rows + 1
+
+
+def _parse(lines: list[str], width: int) -> np.ndarray | None:
+    try:
+        values = np.loadtxt(lines, ndmin=2)
+    except ValueError:
+        return None
+    return values if values.shape[1] == width and np.isfinite(values).all() else None
 
 
 def _is_title(fields: list[str], width: int) -> bool:
@@ -53,6 +57,8 @@ def _is_title(fields: list[str], width: int) -> bool:
 
 
 def _check_column_order(where: str, fields: list[str], columns: tuple[str, ...]) -> None:
+    """Refuse a header that puts our columns in another order, or that gives corners where sizes are expected."""
     names = [field.lower() for field in fields]
-    if len(names) == len(columns) and any(name in columns and name != columns[i] for i, name in enumerate(names)):
-        raise InputError(f"{where}: the columns are {' '.join(fields)}. Put them in the order {' '.join(columns)}.")
+    moved = any(name in columns and name != column for name, column in zip(names, columns, strict=False))
+    if len(names) == len(columns) and (moved or {"x2", "xmax"} & set(names)):
+        raise InputError(f"{where}: the columns are {' '.join(fields)}. They must be {' '.join(columns)}.")

@@ -1,8 +1,21 @@
 """Late fusion of any number of detectors. No torch."""
 
 from fusion_heads.data.detections import Detections
+from fusion_heads.data.results import read_detections, write_detections
 from fusion_heads.late import rules as _built_in  # noqa: F401
+from fusion_heads.late.calibration import Calibration
 from fusion_heads.late.clusters import Clusters, cluster
+from fusion_heads.late.contract import check_rule
 from fusion_heads.late.registry import fuse, rule
 
-__all__ = ["Clusters", "Detections", "cluster", "fuse", "rule"]
+__all__ = [
+    "Calibration",
+    "Clusters",
+    "Detections",
+    "check_rule",
+    "cluster",
+    "fuse",
+    "read_detections",
+    "rule",
+    "write_detections",
+]

@@ -2,77 +2,99 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from fusion_heads.data.boxes import overlap
 from fusion_heads.data.detections import Detections, concatenate
+from fusion_heads.data.groups import batches, group_codes, ranked, runs
 from fusion_heads.errors import InputError
+from fusion_heads.late.sources import Weights, presence, source_weights
+
+BOX_FUSIONS = ("best", "mean", "score", "variance")
+IOUS = (0.4, 0.5, 0.55, 0.6, 0.7)  # what calibration tries, the same for every rule
 
 
 @dataclass(frozen=True)
 class Clusters:
     """M clusters, each with at most one vote from each of S sources: that source's best box in it."""
 
+    sources: Sequence[Detections]
+    weights: np.ndarray  # [S]
     table: Detections  # every source's rows
-    votes: np.ndarray  # [M, S] rows of `table`, -1 where the source is silent
+    votes: np.ndarray  # [M, S] rows of `table`, -1 where the source has none
     best: np.ndarray  # [M] the row with the highest score
 
-    @property
+    @cached_property
     def fired(self) -> np.ndarray:
         """[M, S] whether the source has a box in the cluster."""
         return self.votes >= 0
 
-    @property
+    @cached_property
+    def present(self) -> np.ndarray:
+        """[M, S] whether the source saw the image. One that is present and did not fire is silent."""
+        return presence(self.sources, self.table.image[self.best])
+
+    @cached_property
     def scores(self) -> np.ndarray:
-        """[M, S] each source's score, 0 where it is silent."""
+        """[M, S] each source's score, 0 where it did not fire."""
         return np.where(self.fired, self.table.scores[self.votes], 0.0)
 
     def fused(self, scores: np.ndarray, boxes: str = "best") -> Detections:
         """One detection per cluster, with `scores` [M] and the best vote's label.
 
         `boxes` keeps the `best` box, or averages the votes' boxes: a plain `mean`, weighted by `score`, or
-        weighted by inverse `variance`.
+        weighted by inverse `variance`. Source weights apply to all three.
         """
-        kept = replace(self.table[self.best], scores=scores, posteriors=None, variances=None)
-        if boxes == "best":
-            return kept
-        weights = self._box_weights(boxes) * self.fired[..., None]  # [M, S, 1 or 4]
-        return replace(kept, boxes=(weights * self.table.boxes[self.votes]).sum(axis=1) / weights.sum(axis=1))
-
-    def _box_weights(self, method: str) -> np.ndarray:
-        if method not in ("mean", "score", "variance"):
-            raise InputError(f"Unknown box fusion {method!r}. Use best, mean, score or variance.")
-        if method == "mean" or not len(self.table):
-            return np.ones((*self.votes.shape, 1))
-        if method == "score":
-            return np.maximum(self.scores, 1e-12)[..., None]
-        if self.table.variances is None:
+        if boxes not in BOX_FUSIONS:
+            raise InputError(f"Unknown box fusion {boxes!r}. Use one of {', '.join(BOX_FUSIONS)}.")
+        kept = replace(self.table, posteriors=None, variances=None)[self.best]
+        # A lone vote keeps its box, and most clusters are lone votes.
+        shared = np.flatnonzero(self.fired @ np.ones(len(self.weights)) > 1) if boxes != "best" else []
+        if boxes == "variance" and len(self.table) and self.table.variances is None:
             raise InputError("Box fusion by variance needs variances from every source. Use best, mean or score.")
-        return 1 / np.maximum(self.table.variances[self.votes], 1e-12)
+        if len(shared):
+            votes = self.votes[shared].T  # [S, shared]
+            weights = self._box_weights(boxes, votes) * ((votes >= 0) * self.weights[:, None])[..., None]
+            kept.boxes[shared] = (weights * self.table.boxes.take(votes, axis=0)).sum(axis=0) / weights.sum(axis=0)
+        if boxes == "variance":  # sides averaged with different weights can cross
+            kept.boxes[:, 2:] = np.maximum(kept.boxes[:, 2:], kept.boxes[:, :2])
+        return replace(kept, scores=scores)
+
+    def _box_weights(self, method: str, votes: np.ndarray) -> np.ndarray | float:
+        if method == "variance" and self.table.variances is not None:
+            return 1 / np.maximum(self.table.variances[votes], 1e-12)
+        if method == "score" and (self.table.scores < 0).any():
+            raise InputError("Box fusion by score needs scores of 0 or more. Use best or mean, or calibrate.")
+        return np.maximum(self.table.scores[votes], 1e-12)[..., None] if method == "score" else 1.0
 
 
-def cluster(sources: Sequence[Detections], iou: float = 0.5, across_classes: bool = False) -> Clusters:
-    """Greedy clusters in each image: the best free box takes every free box whose IoU with it is over `iou`.
+def cluster(
+    sources: Sequence[Detections], iou: float = 0.5, weights: Weights = None, across_classes: bool = False
+) -> Clusters:
+    """Greedy clusters in each image: the best free box takes every free box whose IoU with it is over `iou`."""
+    check_iou(iou)
+    table = concatenate(sources)
+    source = np.arange(len(sources)).repeat([len(detections) for detections in sources])
+    group = group_codes(table, across_classes)
+    order = ranked(table, group)
+    group = group[order]
+    leader = np.empty(len(table), dtype=np.int64)
+    for part in batches(group):
+        leader[part] = part.start + _leaders(table.boxes.take(order[part], axis=0), group[part], iou)
 
-    Equal scores are ordered by box, so the result does not depend on the order of rows or sources.
-    """
+    leads = leader == np.arange(len(table))
+    # Rows are in order of falling score, so the first one of each cluster and source is its vote.
+    first = np.full(leads.sum() * len(sources), len(table))
+    np.minimum.at(first, (leads.cumsum() - 1)[leader] * len(sources) + source[order], np.arange(len(table)))
+    votes = np.append(order, -1)[first].reshape(-1, len(sources))
+    return Clusters(sources, source_weights(weights, len(sources)), table, votes, order[leads])
+
+
+def check_iou(iou: float) -> None:
     if not 0 <= iou <= 1:
         raise InputError(f"iou must be from 0 to 1, not {iou}.")
-    table = concatenate(sources)
-    source = np.repeat(np.arange(len(sources)), [len(detections) for detections in sources])
-    keys = [table.image] if across_classes else [table.labels, table.image]
-    order = np.lexsort([table.labels, *table.boxes.T, -table.scores, *keys])
-    starts = np.ones(len(table), dtype=bool)
-    starts[1:] = np.any([key[order[1:]] != key[order[:-1]] for key in keys], axis=0)
-
-    leader = _leaders(table.boxes[order], starts.cumsum(), iou)
-    leads = leader == np.arange(len(table))
-    member_of = (leads.cumsum() - 1)[leader]
-    # Rows are in order of falling score, so the first one of each cluster and source is its vote.
-    slots, first = np.unique(member_of * len(sources) + source[order], return_index=True)
-    votes = np.full((leads.sum(), len(sources)), -1)
-    votes.flat[slots] = order[first]
-    return Clusters(table, votes, order[leads])
 
 
 def _leaders(boxes: np.ndarray, group: np.ndarray, iou: float) -> np.ndarray:
@@ -82,15 +104,12 @@ def _leaders(boxes: np.ndarray, group: np.ndarray, iou: float) -> np.ndarray:
     """
     leader = np.empty(len(boxes), dtype=np.int64)
     free = np.arange(len(boxes))
-    columns = np.vstack([boxes.T, (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])])  # [5, free]
+    sides = np.ascontiguousarray(boxes.T)  # [4, free]: each coordinate contiguous, which is faster
     while len(free):
-        heads = np.flatnonzero(np.diff(group, prepend=-1))
-        sizes = np.diff(heads, append=len(free))
-        lead = np.repeat(columns[:, heads], sizes, axis=1)
-        sides = (np.minimum(columns[2:4], lead[2:4]) - np.maximum(columns[:2], lead[:2])).clip(min=0)
-        overlap = sides[0] * sides[1]
-        left = overlap <= iou * (columns[4] + lead[4] - overlap)
+        heads, sizes = runs(group)
+        left = overlap(sides.T, sides.take(heads, axis=1).repeat(sizes, axis=1).T) <= iou
         left[heads] = False
-        leader[free] = np.repeat(free[heads], sizes)
-        free, group, columns = free[left], group[left], columns.compress(left, axis=1)
+        leader[free] = free[heads].repeat(sizes)
+        rest = left.nonzero()[0]
+        free, group, sides = free[rest], group[rest], sides.take(rest, axis=1)
     return leader

@@ -29,6 +29,10 @@ class ManifestDataset(BaseDataset):
         self._modalities = modalities
         super().__init__(**base)
 
+    def get_cat_ids(self, idx: int) -> list[int]:
+        """The labels of a frame's counted boxes, for samplers that balance classes."""
+        return [box["bbox_label"] for box in self.get_data_info(idx)["instances"] if not box["ignore_flag"]]
+
     def load_data_list(self) -> list[dict[str, Any]]:
         manifest = open_manifest(*self._location)
         names = list(self._modalities or manifest.modalities)

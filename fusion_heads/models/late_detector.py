@@ -1,5 +1,6 @@
 """Late fusion as one MMDetection model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from mmdet.models import BaseDetector
@@ -9,7 +10,9 @@ from mmengine.config import Config
 from mmengine.model import ModuleDict
 from torch import Tensor
 
-from fusion_heads.late.registry import fuse, rule_options
+from fusion_heads.late.calibration import Calibration
+from fusion_heads.late.plugins import load_plugins
+from fusion_heads.late.registry import find_rule, fuse
 from fusion_heads.models.detector import build_detector, used_modalities
 from fusion_heads.models.instances import to_instances, to_table
 
@@ -19,17 +22,26 @@ class LateFusion(BaseDetector):
     """Independent detectors whose results are fused by `rule`, with the code that fuses saved detections.
 
     Each of `members` (name -> settings) is a `FusionDetector`: the `shared` settings, overridden by its own.
-    Training trains every member on its own loss, side by side.
+    Training trains every member on its own loss, side by side. `calibration` names a file from
+    `fusion-heads calibrate`, and `plugins` the files or modules that define users' rules.
     """
 
     def __init__(
-        self, members: dict[str, dict], rule: str, options: dict[str, Any] | None = None, **shared: Any
+        self,
+        members: dict[str, dict],
+        rule: str,
+        options: dict[str, Any] | None = None,
+        calibration: str | None = None,
+        plugins: Sequence[str] = (),
+        **shared: Any,
     ) -> None:
-        options = rule_options(rule, dict(options or {}))
+        load_plugins(plugins)
+        find_rule(rule).options(options or {})
         sensors = shared["sensors"]
         stacked = used_modalities([stream for member in members.values() for stream in member["streams"]], sensors)
         super().__init__({**shared["data_preprocessor"], "sensors": {name: sensors[name] for name in stacked}})
-        self.rule, self.options, self.classes = rule, options, tuple(shared["classes"])
+        self.rule, self.options, self.classes = rule, dict(options or {}), tuple(shared["classes"])
+        self.fuse = Calibration.load(calibration).fuse if calibration else fuse
         self.members = ModuleDict()
         for name, member in members.items():
             self.members[name] = build_detector(**Config._merge_a_into_b(member, shared), stacked=stacked)
@@ -46,7 +58,7 @@ class LateFusion(BaseDetector):
             [to_table(sample.pred_instances, 0) for sample in member.predict(batch_inputs, batch_data_samples, rescale)]
             for member in self.members.values()
         ]
-        fused = [fuse(sources, self.rule, **self.options) for sources in zip(*by_member, strict=True)]
+        fused = [self.fuse(sources, self.rule, **self.options) for sources in zip(*by_member, strict=True)]
         return self.add_pred_to_datasample(batch_data_samples, [to_instances(t, batch_inputs.device) for t in fused])
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Any, ...]:

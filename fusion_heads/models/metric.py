@@ -1,30 +1,29 @@
 """The score that `mim train` and `mim test` log."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
-from fusion_heads.data.detection_files import save_detections
 from fusion_heads.data.detections import Detections, concatenate
-from fusion_heads.files import read_json
-from fusion_heads.metrics.coco import coco_scores
+from fusion_heads.data.labels import read_labels
+from fusion_heads.data.results import save_detections
+from fusion_heads.metrics import Metric
 from fusion_heads.models.instances import to_table
 
 
 @METRICS.register_module()
 class ManifestMetric(BaseMetric):
-    """COCO AP against the dataset's manifest, with at most `cap` detections of a class in an image.
+    """Any of our metrics, against the dataset's manifest. `out` names a file to save the detections in."""
 
-    `out` names a file to save the detections in.
-    """
-
-    def __init__(self, cap: int = 100, out: str | None = None) -> None:
+    def __init__(
+        self, metric: str = "coco", setting: str = "reasonable", cap: int = 100, out: str | None = None
+    ) -> None:
         # Collecting on the "gpu" needs no folder shared between nodes, and works on gloo too.
         super().__init__(collect_device="gpu", prefix="")
-        self.cap, self.out = cap, out
+        self.metric, self.out = Metric(metric, setting, cap), out
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         # One entry per image, so that MMEngine can drop the images that pad the last batch of each process.
@@ -33,5 +32,8 @@ class ManifestMetric(BaseMetric):
     def compute_metrics(self, results: list[Detections]) -> dict[str, float]:
         detections = concatenate(results)
         if self.out:
-            save_detections(Path(self.out), detections)
-        return coco_scores(read_json(Path(self.dataset_meta["manifest"])), detections, self.cap)
+            save_detections(self.out, detections)
+        shown = np.concatenate([result.seen for result in results])
+        truth = read_labels(self.dataset_meta["manifest"])
+        scores = self.metric.score(truth.only(np.isin(truth.images, shown)), detections)
+        return {f"MR/{tag}": value for tag, value in scores.items()} if self.metric.lower_is_better else scores

@@ -9,7 +9,7 @@ from mmengine.dist import get_rank, master_only
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 from mmengine.registry import RUNNERS
-from mmengine.runner import Runner, find_latest_checkpoint, set_random_seed
+from mmengine.runner import Runner, set_random_seed
 from torch import nn
 
 from fusion_heads.compat.checkpoints import drop_logs
@@ -48,20 +48,16 @@ class FusionRunner(Runner):
 
     def train(self) -> nn.Module:
         if self._resume and self._load_from is None:
-            latest = find_latest_checkpoint(self.work_dir)
-            self._resume = latest is not None
-            # By name, so that a work folder still resumes after it has been moved.
-            self._load_from = cleared_load_from(self.cfg) if latest is None else self._beside_or_at(Path(latest))
+            # Every checkpoint is whole. MMEngine's note of the last one can lag, or point into a folder since moved.
+            saved = [path for kind in ("epoch", "iter") for path in Path(self.work_dir).glob(f"{kind}_*.pth")]
+            self._resume = bool(saved)
+            self._load_from = str(max(saved, key=_recency)) if saved else cleared_load_from(self.cfg)
         if self._load_from is not None:
             for module in self.detector.modules():
                 if isinstance(module, FusionBackbone):
                     module.is_init = True  # the checkpoint must fill it, so nothing is downloaded
         self._fine_tune = not self._resume
         return super().train()
-
-    def _beside_or_at(self, checkpoint: Path) -> str:
-        beside = Path(self.work_dir, checkpoint.name)
-        return str(beside if beside.is_file() else checkpoint)
 
     def load_checkpoint(self, filename: str, map_location: Any = "cpu") -> dict[str, Any]:
         checkpoint = load_weights(self.detector, filename, self._fine_tune)
@@ -72,8 +68,15 @@ class FusionRunner(Runner):
         self.logger.info(f"Loaded {filename}")
         return checkpoint
 
+    def dump_config(self) -> None:
+        # MMEngine would write the resolved config over the user's own, if that lies in the work folder.
+        if not self.cfg.filename or Path(self.cfg.filename).resolve().parent != Path(self.work_dir).resolve():
+            super().dump_config()
+
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        for abandoned in Path(out_dir).glob(".*.pth.*.partial"):  # by a run that was killed while it saved
+            abandoned.unlink()
         with replacing(Path(out_dir, filename)) as scratch:
             super().save_checkpoint(out_dir, scratch.name, *args, **kwargs)
 
@@ -94,6 +97,10 @@ class _RunnerHook(Hook):
 
     def before_save_checkpoint(self, runner: FusionRunner, checkpoint: dict[str, Any]) -> None:
         drop_logs(checkpoint)
+
+
+def _recency(checkpoint: Path) -> tuple[int, int, str]:
+    return checkpoint.stat().st_mtime_ns, len(checkpoint.name), checkpoint.name
 
 
 def _check_classes(runner: FusionRunner, loader: Any) -> None:

@@ -61,7 +61,7 @@ class Registered(BaseTransform):
 
 @TRANSFORMS.register_module()
 class ObjectCrop(BaseTransform):
-    """Crops `img` to `size` (width, height); with probability `on_object` the window holds a random box's centre.
+    """Crops `img` to `size` (width, height); with probability `on_object`, around a box of a random class.
 
     A box with less than `min_visible` of its area left becomes an ignore region. Changes `img`, `img_shape`,
     `gt_bboxes`, `gt_bboxes_labels` and `gt_ignore_flags`. Use it inside `Registered`.
@@ -75,7 +75,9 @@ class ObjectCrop(BaseTransform):
         slack = np.maximum(np.array(results["img"].shape[1::-1]) - self.size, 0)
         corner = np.random.uniform(0, 1, 2) * slack
         if not ignored.all() and np.random.rand() < self.on_object:
-            centre = boxes.centers.numpy()[np.random.choice(np.flatnonzero(~ignored))]
+            labels = results["gt_bboxes_labels"]
+            of_class = ~ignored & (labels == np.random.choice(np.unique(labels[~ignored])))
+            centre = boxes.centers.numpy()[np.random.choice(np.flatnonzero(of_class))]
             corner = centre - np.random.uniform(0.15, 0.85, 2) * self.size
         x, y = corner.round().clip(0, slack).astype(int).tolist()
 

@@ -7,17 +7,27 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 
-from fusion_heads.data.detection_files import load_detections, save_detections
 from fusion_heads.data.detections import Detections
+from fusion_heads.data.labels import read_labels
+from fusion_heads.data.results import read_detections, save_detections
 from fusion_heads.errors import InputError
-from fusion_heads.files import digest
-from fusion_heads.late.registry import RULES, fuse
-from fusion_heads.metrics.coco import coco_scores
+from fusion_heads.files import digest, read_text
+from fusion_heads.late.fitting import calibrate, cross_validated
+from fusion_heads.late.registry import find_rule, fuse
 from fusion_heads.study.definition import LateRow, Study, TrainedRow
 from fusion_heads.study.progress import Progress
-from fusion_heads.study.records import Record, file_name, read_record, record_path, study_records, write_record
+from fusion_heads.study.records import (
+    Record,
+    file_name,
+    headline,
+    read_record,
+    record_path,
+    study_records,
+    write_record,
+)
 from fusion_heads.study.runs import Run
 
 
@@ -90,8 +100,17 @@ class SeedBench:
                 self._update(row, progress)
 
     def detections(self, row: TrainedRow | LateRow, split: str) -> Detections:
-        sources = [load_detections(run.predict(split)) for run in self._runs_of(row)]
-        return fuse(sources, row.rule, **row.options) if isinstance(row, LateRow) else sources[0]
+        runs = self._runs_of(row)
+        sources = [read_detections(run.predict(split)) for run in runs]
+        if isinstance(row, TrainedRow):
+            return sources[0]
+        if not row.calibrate:
+            return fuse(sources, row.rule, **row.options)
+        truth, metric = read_labels(runs[0].manifest("val").path), runs[0].metric("val")
+        validation = {f"{i}: {run.row.name}": read_detections(run.predict("val")) for i, run in enumerate(runs, 1)}
+        if split == "val":
+            return cross_validated(truth, validation, metric, row.rule, row.options)
+        return calibrate(truth, validation, metric, [row.rule], row.options).calibration.fuse(sources)
 
     def _update(self, row: TrainedRow | LateRow, progress: Progress) -> None:
         self._updated.add(row.name)
@@ -102,7 +121,7 @@ class SeedBench:
         for split in unscored:
             record["scores"][split] = self._score(row, split)
         write_record(self._path(row), record)
-        scores = ", ".join(f"{split} AP50 {record['scores'][split].get('AP50', 0):.1f}" for split in self.splits)
+        scores = ", ".join(f"{split} {headline(record['scores'][split])}" for split in self.splits)
         progress.say(f"{row.name}, seed {self.seed}: {scores}{'' if unscored else ' (recorded earlier)'}")
 
     def _score(self, row: TrainedRow | LateRow, split: str) -> dict[str, Any]:
@@ -111,12 +130,11 @@ class SeedBench:
         detections = self.detections(row, split)
         seconds = time.monotonic() - start
         save_detections(self.folder / file_name(row.name) / f"{split}.seed{self.seed}.json", detections)
-        scores = coco_scores(run.manifest(split).coco, detections, run.cfg[f"{split}_evaluator"].get("cap", 100))
-        if not scores:
-            raise InputError(f"{run.manifest(split).path}: has no labelled object to score. Check the labels.")
-        images = len(detections.seen) if detections.seen is not None else len(run.manifest(split).images)
-        rounded = {key: round(value, 3) for key, value in scores.items()}
-        return {"data": run.data(split), "images": images, "seconds": round(seconds, 2), **rounded}
+        truth, metric = read_labels(run.manifest(split).path), run.metric(split)
+        truth = truth.only(np.isin(truth.images, read_detections(run.predict(split)).seen))
+        values = {key: round(value, 3) for key, value in metric.score(truth, detections).items()}
+        about = {"data": run.data(split), "images": len(truth.images), "seconds": round(seconds, 2)}
+        return about | {"metric": metric.name, "values": values}
 
     def _new(self, row: TrainedRow | LateRow) -> Record:
         runs = self._runs_of(row)
@@ -124,7 +142,8 @@ class SeedBench:
         trainings = [run.training() for run in runs]
         record |= trainings[0] | {key: round(sum(one[key] for one in trainings)) for key in ("seconds", "parameters")}
         if isinstance(row, LateRow):
-            record |= {"rule": row.rule, "options": row.options, "sources": row.sources}
+            record |= {"rule": row.rule, "options": find_rule(row.rule).options(row.options), "sources": row.sources}
+            record["calibrated"] = row.calibrate
         else:
             record |= {"config": row.config, "cfg_options": row.cfg_options, "streams": runs[0].streams}
         return record | {"scores": {}}
@@ -156,8 +175,11 @@ class SeedBench:
     def _recipe(self, row: TrainedRow | LateRow) -> dict[str, Any]:
         if isinstance(row, TrainedRow):
             return self.runs[row.name].recipe
-        rule = digest([inspect.getsource(RULES[row.rule]), row.options])
-        return {"rule": rule, "sources": [run.recipe for run in self._runs_of(row)]}
+        runs = self._runs_of(row)
+        # A rule's whole file counts, because its function may call others there.
+        code = read_text(Path(inspect.getfile(find_rule(row.rule).function)))
+        fitted_on = runs[0].data("val") if row.calibrate else None
+        return {"rule": digest([row.rule, code, row.options, fitted_on]), "sources": [run.recipe for run in runs]}
 
     def _runs_of(self, row: TrainedRow | LateRow) -> list[Run]:
         return [self.runs[name] for name in (row.sources if isinstance(row, LateRow) else [row.name])]

@@ -7,7 +7,8 @@ from typing import Any
 from fusion_heads import shipped
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_keys, read_yaml
-from fusion_heads.late.registry import rule_options
+from fusion_heads.late.plugins import load_plugins
+from fusion_heads.late.registry import find_rule
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class LateRow:
     name: str
     rule: str
     sources: list[str]
-    options: dict[str, Any]
+    options: dict[str, Any]  # as the study gives them
+    calibrate: bool
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ def load_study(name: str) -> Study:
     """Read a shipped study by name, or any study by path. Every mistake in it is found before anything trains."""
     path = shipped.find(name, shipped.STUDIES)
     study = read_yaml(path)
-    check_keys(path, study, {"rows"}, {"title", "about", "generated", "cfg_options"})
+    check_keys(path, study, {"rows"}, {"title", "about", "generated", "cfg_options", "plugins"})
+    load_plugins(study.get("plugins", []), path.parent)
     if not isinstance(study["rows"], dict) or not study["rows"]:
         raise InputError(f"{path}: rows must map each row's name to its config, or to its rule and sources.")
     rows: list[TrainedRow | LateRow] = []
@@ -64,12 +67,14 @@ def _find_config(where: str, config: str, study: Path) -> Path:
 
 
 def _late_row(where: str, name: str, row: dict[str, Any], trained: list[str]) -> LateRow:
-    check_keys(where, row, {"rule", "sources"}, {"options"})
+    check_keys(where, row, {"rule", "sources"}, {"options", "calibrate"})
     sources = row["sources"]
     if not isinstance(sources, list) or not sources or any(str(source) not in trained for source in sources):
         raise InputError(f"{where}: sources must list trained rows above it ({', '.join(trained)}).")
     try:
-        options = rule_options(row["rule"], row.get("options", {}))
+        find_rule(row["rule"]).options(row.get("options", {}))
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    return LateRow(name, row["rule"], [str(source) for source in sources], options)
+    return LateRow(
+        name, row["rule"], [str(source) for source in sources], row.get("options", {}), bool(row.get("calibrate"))
+    )

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from fusion_heads.data.boxes import to_xywh
 from fusion_heads.data.detections import Detections
 from fusion_heads.data.manifest import Manifest
 from fusion_heads.files import replacing
@@ -22,7 +22,7 @@ def draw_comparison(
     columns = {"labels": [(label["bbox"], label["category_id"], "") for label in boxes]}
     for name, table in rows.items():
         found = table[(table.image == image["id"]) & (table.scores >= THRESHOLD)]
-        sized = np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]])
+        sized = to_xywh(found.boxes)
         columns[name] = [(b, k, f" {s:.2f}") for b, k, s in zip(sized, found.labels, found.scores, strict=True)]
 
     figure = Figure(figsize=(2.4 * len(columns), 1.9 * len(manifest.modalities) + 0.5), layout="constrained")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from fusion_heads import __version__
 from fusion_heads.files import check_format, format_header, read_json, write_text
 
 VERSION = 1
@@ -33,3 +34,20 @@ def write_record(path: Path, record: Record) -> None:
 def study_records(folder: Path) -> dict[Path, Record]:
     """Every record in one study's folder."""
     return {path: read_record(path) for path in sorted(folder.glob("*.seed*.json"))}
+
+
+def headline(score: dict[str, Any]) -> str:
+    values = score["values"]
+    return f"miss rate {values['all']:.1f}" if score["metric"] == "miss-rate" else f"AP50 {values['AP50']:.1f}"
+
+
+def write_tables(path: Path, title: str, generated: bool, tables: list[dict[str, Any]], inputs: dict[str, str]) -> None:
+    """Record a comparison that trains nothing. Each table has `about`, `columns` and `rows`; `inputs` are hashes."""
+    content = {"title": title, "generated": generated, "fusion-heads": __version__, "inputs": inputs, "tables": tables}
+    write_text(path, json.dumps(format_header("tables", VERSION) | content, indent=1) + "\n")
+
+
+def read_tables(path: Path) -> Record:
+    content = read_json(path)
+    check_format(path, content, "tables", VERSION)
+    return content

@@ -17,6 +17,7 @@ from fusion_heads.models.dataset import open_manifest  # first: it explains an O
 # isort: split
 import mmcv
 import torch
+from mmdet.registry import METRICS
 from mmengine.config import Config
 from mmengine.hooks import Hook
 
@@ -24,6 +25,7 @@ from fusion_heads.compat.checkpoints import fetch, load_from_safe
 from fusion_heads.data.manifest import SPLITS, Manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest, file_digest
+from fusion_heads.metrics import Metric
 from fusion_heads.models.runner import FusionRunner
 from fusion_heads.study.definition import TrainedRow
 from fusion_heads.study.progress import Progress
@@ -67,6 +69,9 @@ class Run:
             self._fingerprints[manifest.path] = manifest.fingerprint()
         return self._fingerprints[manifest.path]
 
+    def metric(self, split: str) -> Metric:
+        return METRICS.build(self.cfg[f"{split}_evaluator"]).metric
+
     @property
     def streams(self) -> list[list[str]]:
         members = self.cfg.model.get("members", {"": self.cfg.model})
@@ -90,8 +95,8 @@ class Run:
         cfg = copy.deepcopy(self.cfg)
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
         cfg.default_hooks.checkpoint.update(by_epoch=True, save_last=True, filename_tmpl="epoch_{}.pth", out_dir=None)
-        if saved := list(self.folder.glob("epoch_*.pth")):
-            cfg.resume, cfg.load_from = True, str(max(saved, key=lambda path: int(path.stem.removeprefix("epoch_"))))
+        if any(self.folder.glob("epoch_*.pth")):
+            cfg.resume, cfg.load_from = True, None
         with self._runner(cfg) as runner:
             runner.register_hook(_Clock(self, progress))
             runner.train()

@@ -12,6 +12,7 @@ model = dict(
         strides=(1, 2, 2),
         dilations=(1, 1, 1),
         out_indices=(1, 2),
+        frozen_stages=-1,
         norm_eval=False,
         init_cfg=None,
     ),

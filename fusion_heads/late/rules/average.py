@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 from fusion_heads.data.detections import Detections
-from fusion_heads.late.clusters import cluster
+from fusion_heads.late.clusters import IOUS, cluster
 from fusion_heads.late.registry import rule
+from fusion_heads.late.sources import Weights
 
 
-@rule("average")
-def average(sources: Sequence[Detections], iou: float = 0.5, boxes: str = "best") -> Detections:
-    clusters = cluster(sources, iou)
-    return clusters.fused(clusters.scores.sum(axis=1) / clusters.fired.sum(axis=1), boxes)
+@rule("average", search={"iou": IOUS})
+def average(
+    sources: Sequence[Detections], iou: float = 0.5, boxes: str = "best", weights: Weights = None
+) -> Detections:
+    clusters = cluster(sources, iou, weights)
+    return clusters.fused(clusters.scores @ clusters.weights / (clusters.fired @ clusters.weights), boxes)

@@ -1,0 +1,28 @@
+"""Timing two calls side by side, and printing the cases."""
+
+import json
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+
+def side_by_side(case: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], Any], repeats: int) -> dict:
+    """Median seconds of each, alternating, after one call of each to warm up."""
+    seconds: list[list[float]] = [[], []]
+    for _ in range(1 + repeats):
+        for times, call in zip(seconds, (ours, theirs), strict=True):
+            start = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - start)
+    ours_s, peer_s = (statistics.median(times[1:]) for times in seconds)
+    return {"case": case, "ours_s": ours_s, "peer": peer, "peer_s": peer_s}
+
+
+def show(cases: list[dict], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(cases, indent=1))
+        return
+    for case in cases:
+        ours, peer = case["ours_s"], case["peer_s"]
+        print(f"{case['case']:40} {1e3 * ours:8.1f} ms  {case['peer']} {1e3 * peer:8.1f} ms  {peer / ours:6.1f}x")

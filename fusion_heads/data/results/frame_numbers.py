@@ -1,0 +1,43 @@
+"""Catching a file that counts its frames from 0 where another counts from 1."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fusion_heads.data.boxes import overlap
+from fusion_heads.data.detections import Detections
+from fusion_heads.data.groups import ranges
+from fusion_heads.errors import InputError
+
+_SAMPLE = 500
+_MOST_PAIRS = 1_000_000
+
+
+def check_frames_agree(path: Path, table: Detections, other: Path, image: np.ndarray, boxes: np.ndarray) -> None:
+    """Refuse `table` if its best boxes fit the `boxes` of `other` clearly better one frame on or back.
+
+    Ids alone cannot show such a shift, unless the first or last frame happens to have a detection.
+    """
+    if table.image.dtype.kind != "i" or image.dtype.kind != "i" or not len(table) or not len(image):
+        return
+    sample = min(_SAMPLE, len(table), max(1, _MOST_PAIRS // np.unique(image, return_counts=True)[1].max()))
+    best = table[np.argpartition(-table.scores, sample - 1)[:sample]]
+    order = np.argsort(image, kind="stable")
+    sorted_ids = image[order]
+
+    def fits(shift: int) -> np.ndarray:
+        first, last = (sorted_ids.searchsorted(best.image + shift, side) for side in ("left", "right"))
+        own = np.arange(sample).repeat(last - first)
+        close = overlap(best.boxes[own], boxes[order[ranges(first, last - first)]]) > 0.6
+        return np.bincount(own[close], minlength=sample) > 0
+
+    as_given = fits(0)
+    for shift in (-1, 1):
+        shifted = fits(shift)
+        gained, lost = (shifted & ~as_given).sum(), (as_given & ~shifted).sum()
+        if gained >= 3 * lost + max(8, sample // 10):
+            raise InputError(
+                f"{path}: its frames are off by one against {other}: {shifted.sum()} of its {sample} best boxes fit "
+                f"with {shift:+d} added to each frame, and {as_given.sum()} as given. KAIST lines count frames from 1 "
+                "and KAIST's JSON counts image ids from 0; renumber the file that does not."
+            )

@@ -1,0 +1,87 @@
+"""The promises that a rule makes, tried on generated detections."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fusion_heads.data.detections import Detections, concatenate
+from fusion_heads.data.simulated import Habits, simulate
+from fusion_heads.late.registry import find_rule
+
+Fuse = Callable[[Sequence[Detections]], Detections]
+
+
+def check_rule(name: str, **options: Any) -> dict[str, str | None]:
+    """Each promise, and how the rule breaks it, or None if it keeps it."""
+    chosen = find_rule(name)
+    options = chosen.options(options)
+    checks = {
+        "score range": _score_range,
+        "empty input": _empty_input,
+        "order of sources": _order_of_sources,
+        "no mutation": _no_mutation,
+        "images apart": _images_apart,
+    } | ({"one vote a source": _one_vote} if chosen.one_vote else {})
+    outcomes: dict[str, str | None] = {}
+    for promise, check in checks.items():
+        _, sources = simulate(30, [Habits()] * 3, seed=0, classes=2)
+        try:
+            outcomes[promise] = check(lambda given: chosen.function(given, **options), sources)
+        except Exception as error:  # a crash is one of the ways to break a promise
+            outcomes[promise] = f"it raised {type(error).__name__}: {error}"
+    return outcomes
+
+
+def _score_range(fuse: Fuse, sources: list[Detections]) -> str | None:
+    for given in (sources, [replace(source, scores=source.scores.round()) for source in sources]):
+        fused = fuse(given)
+        if not ((fused.scores >= 0) & (fused.scores <= 1)).all() or not np.isfinite(fused.boxes).all():
+            return "scores from 0 to 1, those two included, must give finite boxes and scores from 0 to 1"
+    return None
+
+
+def _empty_input(fuse: Fuse, sources: list[Detections]) -> str | None:
+    empty = sources[0][:0]
+    if len(fuse([empty, empty])):
+        return "empty sources must give an empty result"
+    fuse([sources[0], empty])
+    return None
+
+
+def _order_of_sources(fuse: Fuse, sources: list[Detections]) -> str | None:
+    turned = [source[::-1] for source in sources[::-1]]
+    return None if _same(fuse(sources), fuse(turned)) else "reordering the sources and their rows changed the result"
+
+
+def _no_mutation(fuse: Fuse, sources: list[Detections]) -> str | None:
+    before = copy.deepcopy(sources)
+    fuse(sources)
+    kept = len(before) == len(sources) and all(map(np.array_equal, map(_rows, before), map(_rows, sources)))
+    return None if kept else "it changed its input"
+
+
+def _images_apart(fuse: Fuse, sources: list[Detections]) -> str | None:
+    alone = concatenate([fuse([source[source.image == image] for source in sources]) for image in range(30)])
+    same = _same(fuse(sources), alone)
+    return None if same else "images fused one by one, as under mim test, differ from images fused together"
+
+
+def _one_vote(fuse: Fuse, sources: list[Detections]) -> str | None:
+    doubled = [
+        concatenate([sources[0], replace(sources[0], scores=sources[0].scores * 0.9)]),
+        *copy.deepcopy(sources[1:]),
+    ]
+    same = _same(fuse(sources), fuse(doubled))
+    return None if same else "a weaker copy of a source's box changed the result; if that is meant, set one_vote=False"
+
+
+def _rows(table: Detections) -> np.ndarray:
+    return np.column_stack([table.image, table.labels, table.boxes, table.scores])
+
+
+def _same(a: Detections, b: Detections) -> bool:
+    first, second = (rows[np.lexsort(rows.round(5).T[::-1])] for rows in (_rows(a), _rows(b)))
+    return first.shape == second.shape and np.allclose(first, second)

@@ -1,0 +1,59 @@
+"""A paired bootstrap for the difference between two results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion_heads.data.detections import Detections
+from fusion_heads.data.labels import Labels
+from fusion_heads.errors import InputError
+from fusion_heads.metrics.scoring import Metric
+
+
+@dataclass(frozen=True)
+class Difference:
+    """First minus second, with its 95% percentile interval."""
+
+    value: float
+    low: float
+    high: float
+    units: int  # how many videos, scenes or blocks were resampled
+
+    @property
+    def tie(self) -> bool:
+        return self.low <= 0 <= self.high
+
+
+def compare(
+    metric: Metric,
+    truth: Labels,
+    first: Detections | Sequence[Detections],
+    second: Detections | Sequence[Detections],
+    block: int | None = None,
+    samples: int = 1000,
+    seed: int = 0,
+) -> Difference:
+    """Score both on the same resampled videos or scenes. A list of results stands for its mean score.
+
+    Where the labels name neither, single frames are resampled. `block` takes runs of that many frames instead.
+    """
+    if samples < 1 or (block is not None and block < 1):
+        raise InputError("samples and block must be at least 1.")
+    unit = np.unique(truth.videos if block is None else np.arange(len(truth.images)) // block, return_inverse=True)[1]
+    units = int(unit.max()) + 1
+    if units < 2:
+        raise InputError(f"{truth.path}: one video or block cannot be resampled. Give a shorter block.")
+    sides = [
+        [metric.match(truth, table) for table in ([side] if isinstance(side, Detections) else side)]
+        for side in (first, second)
+    ]
+
+    def difference(weights: np.ndarray | None) -> float:
+        a, b = (np.mean([metric.headline(matches, weights) for matches in side]) for side in sides)
+        return float(a - b)
+
+    rng = np.random.default_rng(seed)
+    draws = (np.bincount(rng.integers(units, size=units), minlength=units)[unit] for _ in range(samples))
+    low, high = np.nanpercentile([difference(weights) for weights in draws], [2.5, 97.5])
+    return Difference(difference(None), float(low), float(high), units)

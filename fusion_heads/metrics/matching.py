@@ -1,0 +1,108 @@
+"""Deciding which detections are hits, for every frame and class at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusion_heads.data.boxes import area, intersection, overlap
+from fusion_heads.data.detections import Detections
+from fusion_heads.data.groups import first_maximum, ranges, ranked, runs
+from fusion_heads.data.labels import Labels
+from fusion_heads.errors import InputError
+
+IOU = 0.5
+_PAIRS = 1_000_000  # box pairs held at a time
+
+
+@dataclass(frozen=True)
+class Matches:
+    """The detections that count, best first; equal scores are in frame order."""
+
+    rows: np.ndarray  # [N] into the table
+    frame: np.ndarray  # [N]
+    labels: np.ndarray  # [N]
+    hit: np.ndarray  # [N] true or false positive
+    truth: Labels
+
+    def curve(self, category: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """Running hits and false positives of a class, and its objects, with frame i counted `weights[i]` times."""
+        own = (self.labels == category) & (weights[self.frame] > 0)
+        weight, hit = weights[self.frame[own]], self.hit[own]
+        objects = weights[self.truth.frame[(self.truth.labels == category) & ~self.truth.ignore]].sum()
+        return (weight * hit).cumsum(), (weight * ~hit).cumsum(), float(objects)
+
+
+def checked_frames(truth: Labels, table: Detections) -> np.ndarray:
+    """Each detection's frame. What no metric can score is refused."""
+    frame = truth.frames_of(table.image)
+    if (frame < 0).any():
+        raise InputError(f"Image {table.image[frame.argmin()]} is not in {truth.path}. Check the split.")
+    if not (known := np.isin(table.labels, list(truth.classes))).all():
+        raise InputError(f"Category {table.labels[known.argmin()]} is not in {truth.path}. Check the class list.")
+    if not (np.isfinite(table.boxes).all() and np.isfinite(table.scores).all()):
+        raise InputError("A detection has a box or score that is NaN or infinite.")
+    return frame
+
+
+def match(truth: Labels, table: Detections, voc: bool = False, cap: int | None = None) -> Matches:
+    """Match in each frame and class by falling score, using at most `cap` detections of each.
+
+    KAIST and COCO: a detection takes the free counted box of highest IoU >= 0.5, the later one in a tie. Failing
+    that it is dropped if half of it lies in an ignore region.
+    With `voc`: sizes gain a pixel, and a detection looks only at the box of highest IoU > 0.5. It is dropped if that
+    box is difficult, and false if that box is taken.
+    """
+    frame, classes = checked_frames(truth, table), np.array(list(truth.classes))
+    group = frame * len(classes) + classes.searchsorted(table.labels)
+    rows = ranked(table, group)
+    if cap is not None:
+        starts, lengths = runs(group[rows])
+        rows = rows[ranges(starts, lengths.clip(max=cap))]
+    group, pixel = group[rows], np.array([0, 0, voc, voc])
+    truth_group = truth.frame * len(classes) + classes.searchsorted(truth.labels)
+
+    dropped = np.zeros(len(rows), dtype=bool)
+    found = [(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), np.empty(0))]
+    for own, box in _pairs(group, truth_group):
+        a, b = table.boxes[rows[own]] + pixel, truth.boxes[box] + pixel
+        iou, ignore = overlap(a, b), truth.ignore[box]
+        if voc:
+            best = first_maximum(iou, *runs(own))
+            best = best[iou[best] > IOU]
+            dropped[own[best[ignore[best]]]] = True
+            close = best[~ignore[best]]
+        else:
+            shared = intersection(a, b)
+            dropped[own[ignore & (shared > 0) & (shared >= IOU * area(a))]] = True
+            close = np.flatnonzero(~ignore & (iou >= IOU))
+        found.append((own[close], box[close], iou[close]))
+
+    hit = _assign(*map(np.concatenate, zip(*found, strict=True)), group, len(truth_group))
+    counted = np.flatnonzero(hit | ~dropped)
+    counted = counted[np.argsort(-table.scores[rows[counted]], kind="stable")]
+    return Matches(rows[counted], frame[rows[counted]], table.labels[rows[counted]], hit[counted], truth)
+
+
+def _pairs(group: np.ndarray, truth_group: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of (detection, labelled box) in the same group, by detection and then in the labels' order."""
+    order = np.argsort(truth_group, kind="stable")
+    first, last = (truth_group[order].searchsorted(group, side) for side in ("left", "right"))
+    for start, length in zip(*runs((last - first).cumsum() // _PAIRS), strict=True):
+        own = np.arange(start, start + length)
+        counts = last[own] - first[own]
+        if counts.any():
+            yield own.repeat(counts), order[ranges(first[own], counts)]
+
+
+def _assign(own: np.ndarray, box: np.ndarray, iou: np.ndarray, group: np.ndarray, boxes: int) -> np.ndarray:
+    """Greedy matching of candidate pairs: each pass settles the best waiting detection of every group."""
+    order = np.lexsort([-box, -iou, own])
+    own, box = own[order], box[order]
+    hit, taken = np.zeros(len(group), dtype=bool), np.zeros(boxes, dtype=bool)
+    while len(own):
+        first, _ = runs(group[own])
+        hit[own[first]] = taken[box[first]] = True
+        waiting = ~hit[own] & ~taken[box]
+        own, box = own[waiting], box[waiting]
+    return hit

@@ -1,0 +1,178 @@
+import math
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from tables import BOX, assert_same_rows, crowded, iou, rows_of, table
+
+from fusion_heads.data.detections import Detections, concatenate
+from fusion_heads.data.simulated import Habits, simulate
+from fusion_heads.errors import InputError
+from fusion_heads.late import fuse
+from fusion_heads.late.registry import RULES
+
+NEAR = [12, 10, 32, 70]
+
+
+def slow_clusters(sources, threshold):
+    """Lists of (source, row), best first, with one vote a source."""
+    free = [(index, row) for index, source in enumerate(sources) for row in rows_of(source)]
+    free.sort(key=lambda vote: (-vote[1][2], vote[1][3][::-1]))
+    while free:
+        lead = free[0][1]
+        members = [vote for vote in free if vote[1][:2] == lead[:2] and iou(vote[1][3], lead[3]) > threshold]
+        free = [vote for vote in free if vote not in members]
+        yield [vote for n, vote in enumerate(members) if vote[0] not in [other[0] for other in members[:n]]]
+
+
+def odds(p):
+    return p / (1 - p)
+
+
+def from_odds(value):
+    return value / (1 + value)
+
+
+SLOW_SCORES = {
+    "nms": ({}, max),
+    "average": ({}, lambda s: sum(s) / len(s)),
+    "bayes": ({"prior": 0.1}, lambda s: from_odds(math.prod(map(odds, s)) / odds(0.1) ** (len(s) - 1))),
+    "consensus": ({"power": 2}, lambda s: math.sqrt(sum(p * p for p in s) / 3)),
+    "bayes-silence": (
+        {"prior": 0.2, "miss": 0.5},
+        lambda s: from_odds(odds(0.2) * math.prod(max(odds(p) / odds(0.2), 0.5) for p in s) * 0.5 ** (3 - len(s))),
+    ),
+}
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("boxes", ["best", "mean", "score"])
+@pytest.mark.parametrize("name", SLOW_SCORES)
+def test_cluster_rules_equal_their_slow_versions(name, boxes, seed):
+    rng = np.random.default_rng(seed)
+    sources = [crowded(rng, count) for count in (40, 25, 3)]
+    options, score = SLOW_SCORES[name]
+    expected = []
+    for votes in slow_clusters(sources, 0.5):
+        rows = [row for _, row in votes]
+        scores = [row[2] for row in rows]
+        weights = {"best": [1] + [0] * (len(rows) - 1), "mean": None, "score": scores}[boxes]
+        expected.append((*rows[0][:2], score(scores), np.average([row[3] for row in rows], 0, weights)))
+    assert_same_rows(fuse(sources, name, iou=0.5, boxes=boxes, **options), expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_wbf_equals_its_slow_version(seed):
+    _, sources = simulate(12, [Habits(jitter=0.12)] * 3, seed, classes=2)
+    weights = [2, 1, 0.5]
+    weighted = concatenate([replace(s, scores=s.scores * w) for s, w in zip(sources, weights, strict=True)])
+
+    def mean_box(members):
+        return np.average([row[3] for row in members], 0, [row[2] for row in members])
+
+    groups = []
+    for row in rows_of(weighted):
+        near = [(iou(row[3], mean_box(g)), g) for g in groups if g[0][:2] == row[:2]]
+        best, group = max(near, key=lambda pair: pair[0], default=(0, None))
+        group.append(row) if best > 0.55 else groups.append([row])
+    expected = [(*g[0][:2], min(1, np.mean([r[2] for r in g]) * min(len(g), 3) / 3.5), mean_box(g)) for g in groups]
+    assert_same_rows(fuse(sources, "wbf", weights=weights), expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_soft_nms_equals_its_slow_version(seed):
+    _, sources = simulate(12, [Habits()] * 3, seed, classes=2)
+    free, expected = rows_of(concatenate(sources)), []
+    while free := sorted((row for row in free if row[2] > 0.001), key=lambda row: row[2]):
+        expected.append(best := free.pop())
+        free = [(i, k, s * math.exp(-((i, k) == best[:2]) * iou(b, best[3]) ** 2 / 0.5), b) for i, k, s, b in free]
+    assert_same_rows(fuse(sources, "soft-nms"), expected)
+
+
+def test_pool_keeps_everything():
+    assert_same_rows(fuse([table((BOX, 0.5)), table((BOX, -3))], "pool"), [(0, 1, 0.5, BOX), (0, 1, -3, BOX)])
+
+
+def test_bayes_multiplies_posteriors_across_classes_and_can_change_the_label():
+    first, second = np.array([0.1, 0.5, 0.4]), np.array([0.5, 0.05, 0.45])
+    sources = [table((BOX, 0.5, 0, 1), posteriors=[first]), table((NEAR, 0.45, 0, 2), posteriors=[second])]
+    expected = first * second / [0.8, 0.1, 0.1]
+    fused = fuse(sources, "bayes", prior=0.2)
+    np.testing.assert_allclose(fused.posteriors, [expected / expected.sum()])
+    assert_same_rows(fused, [(0, 2, expected[2] / expected.sum(), BOX)])
+
+
+def test_bayes_is_finite_when_sources_are_certain_and_disagree():
+    assert fuse([table((BOX, 1)), table((BOX, 0))], "bayes", prior=0.5).scores == pytest.approx([0.5])
+
+
+def test_variance_fusion_follows_the_surer_source_side_by_side():
+    sources = [table((BOX, 0.9), variances=[[1, 1, 3, 1]]), table((NEAR, 0.5), variances=[[3, 1, 1, 1]])]
+    np.testing.assert_allclose(fuse(sources, "nms", boxes="variance").boxes, [[10.5, 10, 31.5, 70]])
+    with pytest.raises(InputError, match="needs variances"):
+        fuse([sources[0], table((NEAR, 0.5))], "nms", boxes="variance")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("nms", {}, 0.6),
+        ("average", {}, 0.65),
+        ("consensus", {"power": 1}, 0.65),
+        ("bayes", {"prior": 0.5}, from_odds(4 * 1.5**3)),
+    ],
+)
+def test_source_weights(name, options, expected):
+    fused = fuse([table((BOX, 0.8)), table((BOX, 0.6))], name, weights=[1, 3], **options)
+    assert fused.scores == pytest.approx([expected])
+
+
+@pytest.mark.parametrize("name", ["consensus", "bayes-silence", "wbf"])
+def test_silence_lowers_a_score_and_absence_does_not(name):
+    speaker, elsewhere = table((BOX, 0.8, 0)), table((BOX, 0.8, 1))
+
+    def score(other):
+        fused = fuse([speaker, other], name)
+        return fused.scores[fused.image == 0][0]
+
+    assert score(elsewhere) == score(replace(elsewhere, seen=np.array([0, 1]))) < 0.7
+    assert score(replace(elsewhere, seen=np.array([1]))) == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_string_ids_and_batch_boundaries_change_nothing(name, monkeypatch):
+    _, sources = simulate(30, [Habits()] * 2, seed=3, classes=2)
+    expected = rows_of(fuse(sources, name))
+    monkeypatch.setattr("fusion_heads.data.groups.batches.__defaults__", (7,))
+    fused = fuse([replace(source, image=source.image.astype(str)) for source in sources], name)
+    assert_same_rows(replace(fused, image=fused.image.astype(int)), expected)
+
+
+@pytest.mark.parametrize("name", ["nms", "wbf", "soft-nms"])
+def test_one_crowded_frame_needs_no_matrix_of_overlaps(name):
+    rng, count = np.random.default_rng(0), 3000
+    corner = rng.uniform(0, 500, (count, 2))
+    source = Detections(np.zeros(count, int), np.hstack([corner, corner + 40]), rng.random(count), np.ones(count))
+    tracemalloc.start()
+    fuse([source], name)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < count * 1000
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("nope", {}, "Unknown rule"),
+        ("nms", {"prior": 0.1}, "no option 'prior'"),
+        ("nms", {"iou": "high"}, "must be a number"),
+        ("nms", {"iou": 50}, "from 0 to 1"),
+        ("nms", {"boxes": "median"}, "Unknown box fusion"),
+        ("bayes", {"prior": 0}, "between 0 and 1"),
+        ("wbf", {"weights": [1, 2]}, "one for each source"),
+    ],
+)
+def test_bad_options_are_refused(name, options, message):
+    with pytest.raises(InputError, match=message):
+        fuse([table((BOX, 0.5))], name, **options)

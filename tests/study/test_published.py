@@ -1,0 +1,30 @@
+"""RESULTS.md, the records and the shipped configs agree."""
+
+import json
+
+from fusion_heads import shipped
+from fusion_heads.late.registry import DEFAULT_RULE, find_rule
+from fusion_heads.study.definition import TrainedRow, load_study
+from fusion_heads.study.records import read_record, record_path
+from fusion_heads.study.report import render
+from fusion_heads.study.runs import config_digest, load_config
+
+RECORDS = shipped.ROOT / "benchmark/records"
+
+
+def test_results_come_from_the_records():
+    assert (shipped.ROOT / "RESULTS.md").read_text() == render(RECORDS, shipped.ROOT)
+
+
+def test_every_row_has_a_record_of_the_config_that_is_shipped():
+    for row in load_study("msrs").rows:
+        record = read_record(record_path(RECORDS, "msrs", row.name, 0))
+        if isinstance(row, TrainedRow):
+            assert record["recipe"]["config"] == config_digest(load_config(row))
+
+
+def test_the_default_rule_and_its_constants_are_the_ones_that_were_chosen():
+    rule, constants, *_ = json.loads((RECORDS / "default-rule.json").read_text())["tables"][0]["rows"][0]
+    defaults = find_rule(DEFAULT_RULE).options({})
+    assert rule == DEFAULT_RULE
+    assert constants == ", ".join(f"{key} {value}" for key, value in defaults.items() if value is not None)
