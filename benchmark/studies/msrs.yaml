@@ -1,3 +1,5 @@
 title: MSRS, 391 RGB-thermal pairs
 rows:
-  early: {config: mm_configs/msrs/early_r18.py}
+  middle: {config: mm_configs/msrs/middle_r18.py}
+  thermal: {config: mm_configs/msrs/thermal_r18.py}
+  rgb: {config: mm_configs/msrs/rgb_r18.py}

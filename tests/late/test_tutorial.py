@@ -1,0 +1,22 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from fusion_heads import shipped
+from fusion_heads.late import read_detections
+
+
+def test_the_tutorial_runs_as_written(tmp_path, data_root):
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (shipped.ROOT / "docs/own-rule.md").read_text(), re.DOTALL)
+    (tmp_path / "my_rules.py").write_text(dict(blocks)["python"])
+    (tmp_path / "my_study.yaml").write_text(dict(blocks)["yaml"])
+    (tmp_path / "mm_configs").symlink_to(shipped.ROOT / "mm_configs")
+    script = "".join(code for language, code in blocks if language == "bash")
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    output = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, env=env, text=True)
+    assert "ok      one vote a source" in output
+    assert re.search(r"Epoch\(test\).*AP50: \d", output)
+    assert "| mine | noisy-or of rgb + thermal |" in (tmp_path / "my_results.md").read_text()
+    assert len(read_detections(tmp_path / "fused.json"))
