@@ -1,5 +1,26 @@
 title: MSRS, 391 RGB-thermal pairs
+about: |
+  Faster R-CNN with ResNet-18 and FPN from ImageNet weights, 12 epochs on 230 pairs, one recipe for every row; COCO AP
+  on 50 validation and 111 test pairs. The recipe is the better of two tried on the validation split of early fusion,
+  which may favour that row. With one seed and 16 validation bicycles, gaps of a few points are noise. The splits are
+  only roughly scene-disjoint, and the scores do not compare with published MSRS scores. Calibrated rows are fitted on
+  validation and scored there by five-fold cross-validation; other late rows use each rule's defaults, and those of
+  the default rule were chosen partly on this validation split.
 rows:
-  middle: {config: mm_configs/msrs/middle_r18.py}
-  thermal: {config: mm_configs/msrs/thermal_r18.py}
   rgb: {config: mm_configs/msrs/rgb_r18.py}
+  thermal: {config: mm_configs/msrs/thermal_r18.py}
+  early: {config: mm_configs/msrs/early_r18.py}
+  middle: {config: mm_configs/msrs/middle_r18.py}
+  late-pool: {rule: pool, sources: [rgb, thermal]}
+  late-nms: {rule: nms, sources: [rgb, thermal]}
+  late-average: {rule: average, sources: [rgb, thermal]}
+  late-bayes: {rule: bayes, sources: [rgb, thermal]}
+  late-soft-nms: {rule: soft-nms, sources: [rgb, thermal]}
+  late-wbf: {rule: wbf, sources: [rgb, thermal]}
+  late-bayes-silence: {rule: bayes-silence, sources: [rgb, thermal]}
+  late-consensus: {rule: consensus, sources: [rgb, thermal]}
+  late-bayes-mean-box: {rule: bayes, sources: [rgb, thermal], options: {boxes: mean}}
+  late-bayes-score-box: {rule: bayes, sources: [rgb, thermal], options: {boxes: score}}
+  late-bayes-variance-box: {rule: bayes, sources: [rgb, thermal], options: {boxes: variance}}
+  late-nms-calibrated: {rule: nms, sources: [rgb, thermal], calibrate: true}
+  late-bayes-calibrated: {rule: bayes, sources: [rgb, thermal], calibrate: true}

@@ -1,7 +1,9 @@
 """`fuse`, `calibrate`, `eval` and `check-rule`: the commands that need no torch."""
 
+import itertools
 import json
 import re
+import sys
 from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,7 +14,7 @@ import numpy as np
 from fusion_heads.data.detections import Detections
 from fusion_heads.data.labels import Labels, read_labels
 from fusion_heads.data.results import is_lines, read_detections, write_detections
-from fusion_heads.data.results.frame_numbers import check_frames_agree
+from fusion_heads.data.results.numbering import check_frames_agree, check_same_numbering
 from fusion_heads.data.results.kaist_lines import image_ids
 from fusion_heads.data.rows import read_rows
 from fusion_heads.errors import InputError
@@ -76,6 +78,9 @@ def run_eval(args: Namespace) -> None:
     results = {str(path): _read(path, truth, False) for path in (args.detections, args.against) if path}
     table = results[str(args.detections)]
     scores = metric.score(truth, table)
+    if table.seen is not None and len(table.seen) < len(truth.images):
+        note = f"its detector saw {len(table.seen)} of the {len(truth.images)} frames, and the rest count as missed"
+        print(f"warning: {args.detections}: {note}. Is it for another split?", file=sys.stderr)
     gap = compare(metric, truth, table, results[str(args.against)], args.block) if args.against else None
     if args.plot:
         from fusion_heads.metrics.plot import plot_miss_rate  # Matplotlib is slow to import
@@ -114,14 +119,8 @@ def _read(path: Path, truth: Labels | None, probabilities: bool) -> Detections:
 
 def _read_sources(args: Namespace, truth: Labels | None, probabilities: list[bool]) -> list[Detections]:
     sources = [_read(path, truth, needed) for path, needed in zip(args.sources, probabilities, strict=True)]
-    for path, table in zip(args.sources[1:], sources[1:], strict=True):
-        first = sources[0]
-        check_frames_agree(path, table, args.sources[0], first.image, first.boxes)
-        named_apart = len(table) and len(first) and table.image.dtype.kind != first.image.dtype.kind
-        if named_apart and not np.isin(table.image.astype(str), first.image.astype(str)).any():
-            raise InputError(
-                f"{path} and {args.sources[0]}: one names its images and one numbers them. Use the same ids."
-            )
+    for first, second in itertools.combinations(zip(args.sources, sources, strict=True), 2):
+        check_same_numbering(*first, *second)
     for path, frames in args.seen:
         if path not in args.sources:
             raise InputError(f"--seen {path}: not one of the sources. Give its path as it is given there.")

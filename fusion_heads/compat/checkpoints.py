@@ -27,6 +27,7 @@ _ZOOS = {
     "modelzoo": upstream.get_torchvision_models,
     "open-mmlab": upstream.get_external_models,
     "openmmlab": upstream.get_external_models,
+    "mmcls": upstream.get_mmcls_models,
 }
 
 
@@ -101,7 +102,7 @@ def _load(path: Path) -> Any:
         with zipfile.ZipFile(path) as archive:
             if any(Path(name).name == "constants.pkl" for name in archive.namelist()):
                 raise pickle.UnpicklingError("GLOBAL TorchScript")
-    elif tarfile.is_tarfile(path):
+    if tarfile.is_tarfile(path):
         raise pickle.UnpicklingError("a tar archive")
     with _allowing_logs():
         return torch.load(path, map_location="cpu", weights_only=True)

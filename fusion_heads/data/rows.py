@@ -26,7 +26,7 @@ def read_rows(path: Path, columns: tuple[str, ...]) -> tuple[np.ndarray, np.ndar
         titles += 1
     rows = filled[titles:]
     if not len(rows):
-        if titles > 1:
+        if titles and len(lines[filled[-1]].split()) != len(columns):  # only a header may stand alone
             raise InputError(f"{path}: holds text but no rows of numbers ({' '.join(columns)}).")
         return np.empty((0, len(columns))), rows
 

@@ -69,6 +69,14 @@ def test_frames_counted_from_one_in_json_are_caught(sources, capsys, command):
     assert "off by one" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("column", "message"), [("labels", "share no category"), ("image", "Use the same ids")])
+def test_sources_that_could_never_meet_are_refused(sources, capsys, column, message):
+    other = {"labels": sources[1].labels - 1, "image": [f"frame_{image}" for image in sources[1].image]}
+    write_detections("thermal.json", replace(sources[1], **{column: other[column]}))
+    assert run("fuse rgb.txt thermal.json --out o.json") == 1
+    assert message in capsys.readouterr().err
+
+
 def test_a_list_of_frames_makes_a_source_absent_elsewhere(sources):
     write_detections("a.txt", table((BOX, 0.8, 0), (BOX, 0.8, 1)))
     Path("b.txt").write_text("")

@@ -80,6 +80,7 @@ def _cut_jpeg(path):
         ("labels/{}.txt", lambda path: path.write_text("person .5 .5 .1 .1"), ":1: expected 5 finite numbers"),
         ("labels/{}.txt", lambda path: path.write_text("0 .5 .5 .1 .1\n0 .5 .5 .1"), ":2: expected 5"),
         ("labels/{}.txt", lambda path: path.write_text("0;0,5;0,5;0,1;0,1"), "decimal mark"),
+        ("labels/{}.txt", lambda path: path.write_text("<annotation/>"), "no rows of numbers"),
         ("labels/{}.txt", lambda path: path.write_text("0 64 48 10 20"), "fractions"),
     ],
 )

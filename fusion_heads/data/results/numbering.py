@@ -1,4 +1,4 @@
-"""Catching a file that counts its frames from 0 where another counts from 1."""
+"""Catching files that number their frames or classes differently, such as one from 0 and one from 1."""
 
 from pathlib import Path
 
@@ -7,10 +7,22 @@ import numpy as np
 from fusion_heads.data.boxes import overlap
 from fusion_heads.data.detections import Detections
 from fusion_heads.data.groups import ranges
+from fusion_heads.data.results import is_lines
 from fusion_heads.errors import InputError
 
 _SAMPLE = 500
 _MOST_PAIRS = 1_000_000
+
+
+def check_same_numbering(first: Path, a: Detections, second: Path, b: Detections) -> None:
+    """Refuse two sources whose boxes would never meet in a cluster, and so would only be pooled."""
+    if not len(a) or not len(b):
+        return
+    if a.image.dtype.kind != b.image.dtype.kind and not np.isin(a.image.astype(str), b.image.astype(str)).any():
+        raise InputError(f"{first} and {second}: one names its images and one numbers them. Use the same ids.")
+    if is_lines(first) != is_lines(second) and not np.isin(a.labels, b.labels).any():
+        raise InputError(f"{first} and {second}: share no category. KAIST lines are category 1; renumber the JSON.")
+    check_frames_agree(second, b, first, a.image, a.boxes)
 
 
 def check_frames_agree(path: Path, table: Detections, other: Path, image: np.ndarray, boxes: np.ndarray) -> None:
