@@ -111,7 +111,8 @@ def _load(path: Path) -> Any:
 def _allowing_logs() -> AbstractContextManager[Any]:
     if torch.__version__ < "2.6":
         return nullcontext()
-    array, scalar = np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0]
+    array: Any = np.empty(0).__reduce__()[0]
+    scalar: Any = np.float64(0).__reduce__()[0]
     # NumPy 1 and 2 pickle under different module names.
     return torch.serialization.safe_globals(
         [

@@ -47,6 +47,10 @@ class Labels:
         columns |= {name: getattr(self, name)[frames] for name in ("images", "sizes", "videos")}
         return replace(self, tags={tag: mask[frames] for tag, mask in self.tags.items()}, **columns)
 
+    def shown(self, seen: np.ndarray | None) -> "Labels":
+        """The labels of the images with the ids in `seen`, for a dataset that a config has cut down."""
+        return self if seen is None else self.only(np.isin(self.images, seen))
+
     @property
     def pedestrian(self) -> int:
         """The category that the miss rate and KAIST lines are about."""

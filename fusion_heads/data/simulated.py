@@ -22,8 +22,14 @@ class Habits:
 
 
 def random_habits(rng: np.random.Generator) -> Habits:
-    ranges = ((0.02, 0.35), (1.5, 4), (0.04, 0.11), (0.2, 0.7), (0.5, 2))
-    return Habits(*(rng.uniform(*bounds) for bounds in ranges), cut=rng.choice([0.001, 0.01, 0.05, 0.1, 0.3]))
+    return Habits(
+        blind=rng.uniform(0.02, 0.35),
+        skill=rng.uniform(1.5, 4),
+        jitter=rng.uniform(0.04, 0.11),
+        clutter=rng.uniform(0.2, 0.7),
+        temperature=rng.uniform(0.5, 2),
+        cut=rng.choice([0.001, 0.01, 0.05, 0.1, 0.3]),
+    )
 
 
 def simulate(frames: int, detectors: list[Habits], seed: int, classes: int = 1) -> tuple[Labels, list[Detections]]:

@@ -13,7 +13,7 @@ from fusion_heads.errors import InputError
 from fusion_heads.late.sources import Weights, presence, source_weights
 
 BOX_FUSIONS = ("best", "mean", "score", "variance")
-IOUS = (0.4, 0.5, 0.55, 0.6, 0.7)  # what calibration tries, the same for every rule
+IOUS = (0.3, 0.4, 0.5, 0.6, 0.7)  # what calibration tries, the same for every rule
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class Clusters:
             raise InputError(f"Unknown box fusion {boxes!r}. Use one of {', '.join(BOX_FUSIONS)}.")
         kept = replace(self.table, posteriors=None, variances=None)[self.best]
         # A lone vote keeps its box, and most clusters are lone votes.
-        shared = np.flatnonzero(self.fired @ np.ones(len(self.weights)) > 1) if boxes != "best" else []
+        shared = np.flatnonzero(self.fired @ np.ones(len(self.weights)) > 1)
         if boxes == "variance" and len(self.table) and self.table.variances is None:
             raise InputError("Box fusion by variance needs variances from every source. Use best, mean or score.")
-        if len(shared):
+        if boxes != "best" and len(shared):
             votes = self.votes[shared].T  # [S, shared]
             weights = self._box_weights(boxes, votes) * ((votes >= 0) * self.weights[:, None])[..., None]
             kept.boxes[shared] = (weights * self.table.boxes.take(votes, axis=0)).sum(axis=0) / weights.sum(axis=0)

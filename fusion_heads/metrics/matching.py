@@ -78,7 +78,8 @@ def match(truth: Labels, table: Detections, voc: bool = False, cap: int | None =
             close = np.flatnonzero(~ignore & (iou >= IOU))
         found.append((own[close], box[close], iou[close]))
 
-    hit = _assign(*map(np.concatenate, zip(*found, strict=True)), group, len(truth_group))
+    own, box, iou = map(np.concatenate, zip(*found, strict=True))
+    hit = _assign(own, box, iou, group, len(truth_group))
     counted = np.flatnonzero(hit | ~dropped)
     counted = counted[np.argsort(-table.scores[rows[counted]], kind="stable")]
     return Matches(rows[counted], frame[rows[counted]], table.labels[rows[counted]], hit[counted], truth)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
@@ -33,7 +32,6 @@ class ManifestMetric(BaseMetric):
         detections = concatenate(results)
         if self.out:
             save_detections(self.out, detections)
-        shown = np.concatenate([result.seen for result in results])
         truth = read_labels(self.dataset_meta["manifest"])
-        scores = self.metric.score(truth.only(np.isin(truth.images, shown)), detections)
+        scores = self.metric.score(truth.shown(detections.seen), detections)
         return {f"MR/{tag}": value for tag, value in scores.items()} if self.metric.lower_is_better else scores

@@ -43,7 +43,7 @@ class FusionRunner(Runner):
         return runner
 
     @property
-    def detector(self) -> nn.Module:
+    def detector(self) -> Any:
         return self.model.module if is_model_wrapper(self.model) else self.model
 
     def train(self) -> nn.Module:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from fusion_heads.data.detections import Detections
@@ -115,7 +114,7 @@ class SeedBench:
     def _update(self, row: TrainedRow | LateRow, progress: Progress) -> None:
         self._updated.add(row.name)
         record = self._current(row) or self._new(row)
-        labels = {"study": self._study_header(), "row": row.name, "position": self.study.rows.index(row)}
+        labels: Record = {"study": self._study_header(), "row": row.name, "position": self.study.rows.index(row)}
         record = labels | record | labels
         unscored = self._unscored(row)
         for split in unscored:
@@ -131,7 +130,7 @@ class SeedBench:
         seconds = time.monotonic() - start
         save_detections(self.folder / file_name(row.name) / f"{split}.seed{self.seed}.json", detections)
         truth, metric = read_labels(run.manifest(split).path), run.metric(split)
-        truth = truth.only(np.isin(truth.images, read_detections(run.predict(split)).seen))
+        truth = truth.shown(read_detections(run.predict(split)).seen)
         values = {key: round(value, 3) for key, value in metric.score(truth, detections).items()}
         about = {"data": run.data(split), "images": len(truth.images), "seconds": round(seconds, 2)}
         return about | {"metric": metric.name, "values": values}

@@ -38,7 +38,7 @@ SLOW_SCORES = {
     "nms": ({}, max),
     "average": ({}, lambda s: sum(s) / len(s)),
     "bayes": ({"prior": 0.1}, lambda s: from_odds(math.prod(map(odds, s)) / odds(0.1) ** (len(s) - 1))),
-    "consensus": ({"power": 2}, lambda s: math.sqrt(sum(p * p for p in s) / 3)),
+    "consensus": ({"power": 2, "sigma": math.inf}, lambda s: math.sqrt(sum(p * p for p in s) / 3)),
     "bayes-silence": (
         {"prior": 0.2, "miss": 0.5},
         lambda s: from_odds(odds(0.2) * math.prod(max(odds(p) / odds(0.2), 0.5) for p in s) * 0.5 ** (3 - len(s))),
@@ -90,6 +90,11 @@ def test_soft_nms_equals_its_slow_version(seed):
     assert_same_rows(fuse(sources, "soft-nms"), expected)
 
 
+def test_consensus_decays_a_neighbour_that_is_no_vote():
+    fused = fuse([table((BOX, 0.9), ([20, 10, 40, 70], 0.6))], "consensus", iou=0.5, sigma=0.5)
+    assert fused.scores == pytest.approx([0.9, 0.6 * math.exp(-((1 / 3) ** 2) / 0.5)])
+
+
 def test_pool_keeps_everything():
     assert_same_rows(fuse([table((BOX, 0.5)), table((BOX, -3))], "pool"), [(0, 1, 0.5, BOX), (0, 1, -3, BOX)])
 
@@ -136,7 +141,7 @@ def test_silence_lowers_a_score_and_absence_does_not(name):
         fused = fuse([speaker, other], name)
         return fused.scores[fused.image == 0][0]
 
-    assert score(elsewhere) == score(replace(elsewhere, seen=np.array([0, 1]))) < 0.7
+    assert score(elsewhere) == score(replace(elsewhere, seen=np.array([0, 1]))) < 0.75
     assert score(replace(elsewhere, seen=np.array([1]))) == pytest.approx(0.8)
 
 

@@ -57,6 +57,8 @@ def write_detections(path: str | Path, detections: Detections) -> None:
     (kaist_lines if is_lines(path) else coco_json).write(path, detections)
 
 
-def _refuse(where: Callable[[int], str], wrong: np.ndarray, cause: str, fix: str = "Correct or remove it.") -> None:
+def _refuse(
+    where: Callable[[int], str], wrong: np.ndarray | np.bool_, cause: str, fix: str = "Correct or remove it."
+) -> None:
     if wrong.any():
         raise InputError(f"{where(int(wrong.argmax()))}: {cause}. {fix}")
