@@ -17,11 +17,13 @@ from fusion_heads.models.instances import to_table
 class ManifestMetric(BaseMetric):
     """Any of our metrics, against the dataset's manifest. `out` names a file to save the detections in."""
 
+    default_prefix = ""
+
     def __init__(
         self, metric: str = "coco", setting: str = "reasonable", cap: int = 100, out: str | None = None
     ) -> None:
         # Collecting on the "gpu" needs no folder shared between nodes, and works on gloo too.
-        super().__init__(collect_device="gpu", prefix="")
+        super().__init__(collect_device="gpu")
         self.metric, self.out = Metric(metric, setting, cap), out
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
