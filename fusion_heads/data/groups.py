@@ -8,12 +8,24 @@ from fusion_heads.data.detections import Detections
 
 
 def group_codes(table: Detections, across_classes: bool = False) -> np.ndarray:
-    """A number [N] for each row's image and, unless `across_classes`, its class; rising with the image id."""
+    """A number [N] for each row, rising with the image id, that is the same for any two boxes that could be fused.
+
+    Groups are an image and, unless `across_classes`, a class, cut further wherever no box spans a column of pixels.
+    """
     code = _small(table.image)
-    if across_classes:
+    if not len(table):
         return code
-    label = _small(table.labels)
-    return code * (label.max(initial=0) + 1) + label
+    if not across_classes:
+        label = _small(table.labels)
+        code = code * (label.max() + 1) + label
+    left, right = table.boxes[:, 0], table.boxes[:, 2]
+    low = left.min()
+    scale = 0.5 / max(right.max() - low, left.max() - low, 1)  # lays the groups side by side on one line
+    start, end = code + (left - low) * scale, code + (right - low) * scale
+    order = np.argsort(start)
+    gaps = start[order[1:]] > np.maximum.accumulate(end[order[:-1]])
+    code[order] = np.append(0, gaps.cumsum())
+    return code
 
 
 def _small(values: np.ndarray) -> np.ndarray:
@@ -58,8 +70,8 @@ def first_maximum(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -
     return at[at.searchsorted(starts)]
 
 
-def batches(group: np.ndarray, rows: int = 65536) -> Iterator[slice]:
-    """Slices of a sorted `group` with about `rows` rows and no run cut, which bounds the memory of a pass."""
+def batches(group: np.ndarray, rows: int = 16384) -> Iterator[slice]:
+    """Slices of a sorted `group` with about `rows` rows and no run cut, so that a pass stays in the cache."""
     start = 0
     while start < len(group):
         stop = int(group.searchsorted(group[min(start + rows, len(group)) - 1], side="right"))

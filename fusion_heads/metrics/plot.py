@@ -24,7 +24,7 @@ def plot_miss_rate(path: Path, truth: Labels, results: dict[str, Detections], se
     for axes, (tag, weights) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
         for name, matches in matched.items():
             per_image, missed = miss_curve(matches, weights)
-            label = f"{metric.headline(matches, weights):.2f}%  {name}"
+            label = f"{metric.headline(matches, weights):.2f}%  {name if len(name) <= 30 else '…' + name[-29:]}"
             axes.step(
                 np.append(per_image, 1e3).clip(1e-9), 100 * np.append(missed, missed[-1]), where="post", label=label
             )

@@ -90,7 +90,9 @@ def test_both_formats_keep_ids_and_every_digit_of_a_score(tmp_path, name):
     found = crowded(np.random.default_rng(0), 50, classes=1)
     found = replace(found, scores=1 - found.scores * 1e-11)
     write_detections(tmp_path / name, found)
-    assert rows_of(read_detections(tmp_path / name)) == rows_of(found)
+    again = read_detections(tmp_path / name)
+    assert rows_of(again) == rows_of(found)
+    assert again.scores.tolist() == [row[2] for row in rows_of(found)]
 
 
 def test_saved_detections_keep_posteriors_variances_and_the_images_seen(tmp_path):

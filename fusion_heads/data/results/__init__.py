@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion_heads.data.detections import Detections
+from fusion_heads.data.groups import ranked
 from fusion_heads.data.labels import Labels
 from fusion_heads.data.results import coco_json, kaist_lines
 from fusion_heads.data.results.coco_json import save_detections
@@ -52,8 +53,12 @@ def read_detections(path: str | Path, labels: Labels | None = None, probabilitie
 
 
 def write_detections(path: str | Path, detections: Detections) -> None:
-    """Write COCO results or KAIST lines, by the file's suffix."""
+    """Write COCO results or KAIST lines, by the file's suffix.
+
+    Rows go by image and then by falling score, because the public KAIST evaluator mis-scores any other order.
+    """
     path = Path(path)
+    detections = detections[ranked(detections, np.unique(detections.image, return_inverse=True)[1])]
     (kaist_lines if is_lines(path) else coco_json).write(path, detections)
 
 

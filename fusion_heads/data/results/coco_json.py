@@ -79,7 +79,7 @@ def coco_rows(table: Detections) -> list[dict[str, Any]]:
     columns = {
         "image_id": table.image,
         "category_id": table.labels,
-        "bbox": to_xywh(table.boxes),
+        "bbox": to_xywh(table.boxes).round(9),  # drops the noise of subtracting corners
         "score": table.scores,
         "posterior": table.posteriors,
         "variance": table.variances,
