@@ -55,3 +55,14 @@ def concatenate(tables: Sequence[Detections]) -> Detections:
     }
     lists = [table.seen for table in tables if table.seen is not None]
     return Detections(**columns, seen=np.unique(np.concatenate(lists)) if len(lists) == len(tables) else None)
+
+
+def as_numbers(ids: np.ndarray) -> np.ndarray | None:
+    """Image ids as integers, also where they are stored as text such as "7"; None if they are names."""
+    if ids.dtype.kind in "iu":
+        return ids
+    try:
+        numbers = ids.astype(np.int64)
+    except (ValueError, OverflowError):
+        return None
+    return numbers if (numbers.astype(ids.dtype) == ids).all() else None

@@ -89,7 +89,9 @@ def _overview(rows: Rows, keys: list[str], base: Path) -> str:
 
 def _method(record: Record, base: Path) -> str:
     if "rule" in record:
-        return escape(f"{'calibrated ' * record['calibrated']}{record['rule']} of {' + '.join(record['sources'])}")
+        boxes = record["options"].get("boxes", "best")
+        method = f"{'calibrated ' * record['calibrated']}{record['rule']} of {' + '.join(record['sources'])}"
+        return escape(method if boxes == "best" else f"{method}, {boxes} boxes")
     config = base / record["config"]
     return link(config.name, config, base) if config.is_file() else escape(record["config"])
 

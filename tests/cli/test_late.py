@@ -63,8 +63,9 @@ def test_calibrate_makes_margins_usable_and_notices_swapped_sources(sources, cap
 @pytest.mark.parametrize(
     "command", ["eval labels.json thermal.json --metric voc", "fuse rgb.txt thermal.json --out o.txt"]
 )
-def test_frames_counted_from_one_in_json_are_caught(sources, capsys, command):
-    write_detections("thermal.json", replace(sources[1], image=sources[1].image + 1))
+@pytest.mark.parametrize("kind", [int, str])
+def test_frames_counted_from_one_in_json_are_caught(sources, capsys, command, kind):
+    write_detections("thermal.json", replace(sources[1], image=(sources[1].image + 1).astype(kind)))
     assert run(command) == 1
     assert "off by one" in capsys.readouterr().err
 

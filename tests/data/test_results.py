@@ -103,6 +103,11 @@ def test_saved_detections_keep_posteriors_variances_and_the_images_seen(tmp_path
         np.testing.assert_array_equal(getattr(again, column), getattr(found, column))
 
 
+def test_ids_stored_as_text_can_be_written_as_frames(tmp_path):
+    write_detections(tmp_path / "a.txt", table((BOX, 1, "10"), (BOX, 1, "9")))
+    assert read_detections(tmp_path / "a.txt").image.tolist() == [9, 10]
+
+
 def test_lines_are_refused_where_they_would_lose_classes_or_shift_frames(tmp_path, truth):
     with pytest.raises(InputError, match="one class"):
         write_detections(tmp_path / "a.txt", table((BOX, 1, 0, 1), (BOX, 1, 0, 2)))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
+from fusion_heads.data.detections import Detections, as_numbers
 from fusion_heads.data.groups import ranked
 from fusion_heads.data.labels import Labels
 from fusion_heads.data.results import coco_json, kaist_lines
@@ -58,7 +58,9 @@ def write_detections(path: str | Path, detections: Detections) -> None:
     Rows go by image and then by falling score, because the public KAIST evaluator mis-scores any other order.
     """
     path = Path(path)
-    detections = detections[ranked(detections, np.unique(detections.image, return_inverse=True)[1])]
+    numbers = as_numbers(detections.image)
+    frames = np.unique(detections.image if numbers is None else numbers, return_inverse=True)[1]
+    detections = detections[ranked(detections, frames)]
     (kaist_lines if is_lines(path) else coco_json).write(path, detections)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion_heads.data.boxes import from_xywh, to_xywh
-from fusion_heads.data.detections import Detections
+from fusion_heads.data.detections import Detections, as_numbers
 from fusion_heads.data.labels import Labels
 from fusion_heads.data.rows import read_rows
 from fusion_heads.errors import InputError
@@ -39,11 +39,12 @@ def image_ids(path: Path, frames: np.ndarray, lines: np.ndarray) -> np.ndarray:
 
 
 def write(path: Path, table: Detections) -> None:
-    if table.image.dtype.kind != "i" or (table.image < 0).any() or len(np.unique(table.labels)) > 1:
+    ids = as_numbers(table.image)
+    if ids is None or (ids < 0).any() or len(np.unique(table.labels)) > 1:
         raise InputError(f"{path}: KAIST lines hold one class, and image ids that count from 0. Write .json instead.")
     with replacing(path) as scratch, scratch.open("w") as file:
         for start in range(0, len(table), _BATCH):
             part = table[start : start + _BATCH]
-            values = np.column_stack([part.image + 1, to_xywh(part.boxes), part.scores])
+            values = np.column_stack([ids[start : start + _BATCH] + 1, to_xywh(part.boxes), part.scores])
             # Scores keep every digit: fused ones crowd together near 1, and their order is the result.
             file.write("%d,%.4f,%.4f,%.4f,%.4f,%r\n" * len(part) % tuple(values.ravel().tolist()))

@@ -1,11 +1,12 @@
 """Catching files that number their frames or classes differently, such as one from 0 and one from 1."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from fusion_heads.data.boxes import overlap
-from fusion_heads.data.detections import Detections
+from fusion_heads.data.detections import Detections, as_numbers
 from fusion_heads.data.groups import ranges
 from fusion_heads.data.results import is_lines
 from fusion_heads.errors import InputError
@@ -30,8 +31,10 @@ def check_frames_agree(path: Path, table: Detections, other: Path, image: np.nda
 
     Ids alone cannot show such a shift, unless the first or last frame happens to have a detection.
     """
-    if table.image.dtype.kind != "i" or image.dtype.kind != "i" or not len(table) or not len(image):
+    ours, theirs = as_numbers(table.image), as_numbers(image)
+    if ours is None or theirs is None or not len(ours) or not len(theirs):
         return
+    table, image = replace(table, image=ours), theirs
     sample = min(_SAMPLE, len(table), max(1, _MOST_PAIRS // np.unique(image, return_counts=True)[1].max()))
     best = table[np.argpartition(-table.scores, sample - 1)[:sample]]
     order = np.argsort(image, kind="stable")
