@@ -1,19 +1,20 @@
 """RESULTS.md, the records and the shipped configs agree."""
 
 import json
+from pathlib import Path
 
-from fusion_heads import shipped
 from fusion_heads.late.registry import DEFAULT_RULE, find_rule
 from fusion_heads.study.definition import TrainedRow, load_study
 from fusion_heads.study.records import read_record, record_path
 from fusion_heads.study.report import render
 from fusion_heads.study.runs import config_digest, load_config
 
-RECORDS = shipped.ROOT / "benchmark/records"
+ROOT = Path(__file__).parents[2]
+RECORDS = ROOT / "benchmark/records"
 
 
 def test_results_come_from_the_records():
-    assert (shipped.ROOT / "RESULTS.md").read_text() == render(RECORDS, shipped.ROOT)
+    assert (ROOT / "RESULTS.md").read_text() == render(RECORDS, ROOT)
 
 
 def test_every_row_has_a_record_of_the_config_that_is_shipped():
