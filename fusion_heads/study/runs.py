@@ -50,6 +50,8 @@ class Run:
         self, row: TrainedRow, seed: int, parent: Path, data_root: Path | None, fingerprints: dict[Path, str]
     ) -> None:
         self.row, self.seed, self.cfg, self._fingerprints = row, seed, load_config(row), fingerprints
+        if self.cfg.get("runner_type") != "FusionRunner" or "max_epochs" not in self.cfg.train_cfg:
+            raise InputError(f"{row.path}: bench needs a config that inherits one of ours and trains by epoch.")
         recipe = config_digest(self.cfg)
         if data_root is not None:
             self.cfg.merge_from_dict({f"{split}_dataloader.dataset.data_root": str(data_root) for split in SPLITS})

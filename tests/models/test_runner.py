@@ -12,7 +12,8 @@ from detectors import CONFIGS, build, config, runner
 from tables import assert_same_rows, rows_of
 
 from fusion_heads.errors import InputError
-from fusion_heads.late import fuse, read_detections
+from fusion_heads.late import Calibration, fuse, read_detections
+from fusion_heads.late.calibration import ScoreMap
 from fusion_heads.metrics import Metric, read_labels
 
 pytestmark = pytest.mark.usefixtures("data_root")
@@ -101,6 +102,14 @@ def test_live_late_fusion_equals_fusing_saved_detections(tmp_path, data_root, me
     logged = late_runner(tmp_path, model__rule=rule, load_from=",".join(checkpoints), test_evaluator__out=out).test()
     assert_same_rows(read_detections(out), rows_of(fuse(saved, rule)), 1e-6)
     assert logged == pytest.approx(Metric("coco").score(read_labels(data_root / "demo/test.json"), fuse(saved, rule)))
+
+
+def test_live_late_fusion_applies_a_calibration(tmp_path, members):
+    calibration = Calibration([ScoreMap(name, False, 2.0, -1.0) for name in MEMBERS], {"bayes": {"prior": 0.2}})
+    calibration.save(tmp_path / "c.json")
+    options = dict(model__calibration=str(tmp_path / "c.json"), test_evaluator__out=str(tmp_path / "live.json"))
+    late_runner(tmp_path, load_from=",".join(members[0]), **options).test()
+    assert_same_rows(read_detections(tmp_path / "live.json"), rows_of(calibration.fuse(members[1])), 1e-6)
 
 
 def test_late_fusion_refuses_too_few_or_swapped_checkpoints(tmp_path, members):

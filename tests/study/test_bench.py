@@ -10,6 +10,8 @@ from detectors import build, config
 from filelock import FileLock
 
 from fusion_heads.cli.main import main
+from fusion_heads.late.calibration import Calibration, ScoreMap
+from fusion_heads.late.fitting import Fit
 from fusion_heads.study.progress import Progress
 from fusion_heads.study.runs import Run
 
@@ -102,6 +104,20 @@ def test_a_late_row_never_mixes_new_weights_with_old_scores(bench):
     assert bench(rows=ROWS) == ["thermal"]
     weights = {row: record["weights"] for (row, _), record in records().items()}
     assert weights[list(ROWS)[2]] == weights["rgb"] + weights["thermal"]
+
+
+def test_a_calibrated_row_is_cross_validated_and_never_fitted_on_test(bench, monkeypatch):
+    fits = []
+
+    def spy(truth, sources, *rest):
+        fits.append((truth.path.name, len(truth.images)))
+        return Fit(Calibration([ScoreMap(name, False) for name in sources], {"bayes": {}}), {}, {})
+
+    for module in ("late.fitting", "study.bench"):
+        monkeypatch.setattr(f"fusion_heads.{module}.calibrate", spy)
+    monkeypatch.setitem(ROWS, "fitted", {"rule": "bayes", "sources": ["rgb", "thermal"], "calibrate": True})
+    bench("--test", rows=ROWS)
+    assert fits == [("val.json", 4)] * 5 + [("val.json", 5)]
 
 
 def test_no_seed_is_dropped_from_the_test(bench):
