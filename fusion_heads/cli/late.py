@@ -14,8 +14,8 @@ import numpy as np
 from fusion_heads.data.detections import Detections
 from fusion_heads.data.labels import Labels, read_labels
 from fusion_heads.data.results import is_lines, read_detections, write_detections
-from fusion_heads.data.results.numbering import check_frames_agree, check_same_numbering
 from fusion_heads.data.results.kaist_lines import image_ids
+from fusion_heads.data.results.numbering import check_frames_agree, check_same_numbering
 from fusion_heads.data.rows import read_rows
 from fusion_heads.errors import InputError
 from fusion_heads.files import read_text

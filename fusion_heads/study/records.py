@@ -28,7 +28,7 @@ def read_record(path: Path) -> Record:
 
 
 def write_record(path: Path, record: Record) -> None:
-    write_text(path, json.dumps(format_header("record", VERSION) | record, indent=1) + "\n")
+    write_text(path, json.dumps(format_header("record", VERSION) | record, indent=1, default=repr) + "\n")
 
 
 def study_records(folder: Path) -> dict[Path, Record]:

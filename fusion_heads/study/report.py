@@ -45,11 +45,7 @@ def _study(found: dict[Path, Record], base: Path) -> list[str]:
     rows: Rows = defaultdict(dict)
     for path, record in sorted(found.items(), key=lambda item: (item[1]["position"], item[1]["seed"])):
         rows[record["row"]][path] = record
-    for name, seeds in rows.items():
-        if any(record["recipe"] != _first(seeds)["recipe"] for record in seeds.values()):
-            raise InputError(f"{next(iter(seeds))}: the seeds of {name!r} ran different recipes. Run bench again.")
-    if len({record["scores"]["val"]["data"] for record in found.values()}) > 1:
-        raise InputError(f"{next(iter(found)).parent}: its rows were scored on different data. Run bench again.")
+    _check_comparable(found, rows)
     study = _first(found)["study"]
     origin = "**Generated data:** these scores say nothing about real sensors." if study["generated"] else "Measured."
     machines = sorted({f"{r['device']}, {r['precision']}, torch {r['versions']['torch']}" for r in found.values()})
@@ -67,6 +63,27 @@ def _study(found: dict[Path, Record], base: Path) -> list[str]:
             ([escape(name), *(_cell(seeds, "val", key) for key in details)] for name, seeds in rows.items()),
         ),
     ]
+
+
+def _check_comparable(found: dict[Path, Record], rows: Rows) -> None:
+    """Refuse the mix of old and new records that an interrupted bench, or a row taken out of a study, can leave."""
+    weights = {(record["row"], record["seed"]): record["weights"][0] for record in found.values()}
+    for path, record in found.items():
+        sources = zip(record.get("sources", []), record["weights"], strict=False)
+        causes = {
+            "ran another recipe than the row's other seeds": record["recipe"] != _first(rows[record["row"]])["recipe"],
+            "was scored on other data than the other rows": _val_data(record) != _val_data(_first(found)),
+            "fuses other checkpoints than its sources' records": any(
+                weights.get((name, record["seed"]), own) != own for name, own in sources
+            ),
+        }
+        for cause, applies in causes.items():
+            if applies:
+                raise InputError(f"{path}: {cause}. Run bench again, and delete the records of rows no longer studied.")
+
+
+def _val_data(record: Record) -> str:
+    return record["scores"]["val"]["data"]
 
 
 def _overview(rows: Rows, keys: list[str], base: Path) -> str:
