@@ -1,11 +1,11 @@
 title: MSRS, 391 RGB-thermal pairs
 about: |
   Faster R-CNN with ResNet-18 and FPN from ImageNet weights, 12 epochs on 230 pairs, one recipe for every row; COCO AP
-  on 50 validation and 111 test pairs. The recipe is the better of two tried on the validation split of early fusion,
-  which may favour that row. With one seed and 16 validation bicycles, gaps of a few points are noise. The splits are
+  on 50 validation and 111 test pairs. Two recipes were tried, and this one did better on validation for early fusion
+  and for each single sensor. With one seed and 16 validation bicycles, gaps of a few points are noise. The splits are
   only roughly scene-disjoint, and the scores do not compare with published MSRS scores. Calibrated rows are fitted on
-  validation and scored there by five-fold cross-validation; other late rows use each rule's defaults, and those of
-  the default rule were chosen partly on this validation split.
+  validation and scored there by five-fold cross-validation. Other late rows use each rule's defaults; those of
+  consensus were chosen partly on this validation split, so its validation score is optimistic.
 rows:
   rgb: {config: mm_configs/msrs/rgb_r18.py}
   thermal: {config: mm_configs/msrs/thermal_r18.py}
