@@ -39,6 +39,9 @@ class Detections:
         chosen = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.arange(len(self))[rows]
         return replace(self, **{name: column.take(chosen, axis=0) for name, column in self._columns().items()})
 
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.boxes).all() and np.isfinite(self.scores).all())
+
     def _columns(self) -> dict[str, np.ndarray]:
         return {name: column for name in _COLUMNS if (column := getattr(self, name)) is not None}
 
@@ -55,6 +58,11 @@ def concatenate(tables: Sequence[Detections]) -> Detections:
     }
     lists = [table.seen for table in tables if table.seen is not None]
     return Detections(**columns, seen=np.unique(np.concatenate(lists)) if len(lists) == len(tables) else None)
+
+
+def outside_0_to_1(scores: np.ndarray) -> np.ndarray:
+    """[N] whether each score cannot be a probability."""
+    return (scores < 0) | (scores > 1)
 
 
 def as_numbers(ids: np.ndarray) -> np.ndarray | None:

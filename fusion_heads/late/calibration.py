@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
+from fusion_heads.data.detections import Detections, outside_0_to_1
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_format, format_header, read_json, write_text
 from fusion_heads.late.probability import logit, sigmoid
@@ -27,7 +27,7 @@ class ScoreMap:
     offset: float = 0.0
 
     def inputs(self, scores: np.ndarray) -> np.ndarray:
-        if not self.margins and ((scores < 0) | (scores > 1)).any():
+        if not self.margins and outside_0_to_1(scores).any():
             raise InputError(
                 f"The calibration of {self.name} is for scores from 0 to 1. Check the order of the sources."
             )

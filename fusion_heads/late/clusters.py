@@ -50,11 +50,13 @@ class Clusters:
         if boxes not in BOX_FUSIONS:
             raise InputError(f"Unknown box fusion {boxes!r}. Use one of {', '.join(BOX_FUSIONS)}.")
         kept = replace(self.table, posteriors=None, variances=None)[self.best]
+        if boxes == "best":
+            return replace(kept, scores=scores)
         # A lone vote keeps its box, and most clusters are lone votes.
         shared = np.flatnonzero(self.fired @ np.ones(len(self.weights)) > 1)
         if boxes == "variance" and len(self.table) and self.table.variances is None:
             raise InputError("Box fusion by variance needs variances from every source. Use best, mean or score.")
-        if boxes != "best" and len(shared):
+        if len(shared):
             votes = self.votes[shared].T  # [S, shared]
             weights = self._box_weights(boxes, votes) * ((votes >= 0) * self.weights[:, None])[..., None]
             kept.boxes[shared] = (weights * self.table.boxes.take(votes, axis=0)).sum(axis=0) / weights.sum(axis=0)

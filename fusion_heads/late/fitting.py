@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from fusion_heads.data.detections import Detections, concatenate
+from fusion_heads.data.detections import Detections, concatenate, outside_0_to_1
 from fusion_heads.data.labels import Labels
 from fusion_heads.errors import InputError
 from fusion_heads.late.calibration import Calibration, ScoreMap
@@ -44,7 +44,7 @@ def calibrate(
             raise InputError(
                 f"{name}: calibration needs both hits and false positives on {truth.path}. Check the split."
             )
-        unfitted = ScoreMap(name, margins=bool(((source.scores < 0) | (source.scores > 1)).any()))
+        unfitted = ScoreMap(name, margins=bool(outside_0_to_1(source.scores).any()))
         maps.append(_fit_map(unfitted, scores, hit))
         before, after = (score_map.apply(source).scores[matches.rows] for score_map in (unfitted, maps[-1]))
         errors[name] = (calibration_error(before, hit), calibration_error(after, hit))

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from fusion_heads.data.detections import Detections
+from fusion_heads.data.detections import Detections, outside_0_to_1
 from fusion_heads.errors import InputError
 from fusion_heads.late.plugins import load_installed_plugins
 
@@ -78,11 +76,11 @@ def fuse(sources: Sequence[Detections], rule: str = DEFAULT_RULE, **options: Any
     if not sources:
         raise InputError("There is nothing to fuse. Give at least one source.")
     for index, source in enumerate(sources, 1):
-        if not (np.isfinite(source.boxes).all() and np.isfinite(source.scores).all()):
+        if not source.is_finite():
             raise InputError(f"Source {index} has a box or score that is NaN or infinite.")
-        if chosen.probabilities and ((source.scores < 0) | (source.scores > 1)).any():
+        if chosen.probabilities and outside_0_to_1(source.scores).any():
             raise InputError(f"Source {index} has scores outside 0 to 1, but {rule} needs probabilities. Calibrate it.")
     fused = chosen.function(sources, **options)
-    if not isinstance(fused, Detections) or not (np.isfinite(fused.boxes).all() and np.isfinite(fused.scores).all()):
+    if not isinstance(fused, Detections) or not fused.is_finite():
         raise InputError(f"Rule {rule!r} must return Detections with finite values. Run fusion-heads check-rule on it.")
     return fused

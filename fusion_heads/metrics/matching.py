@@ -40,7 +40,7 @@ def checked_frames(truth: Labels, table: Detections) -> np.ndarray:
         raise InputError(f"Image {table.image[frame.argmin()]} is not in {truth.path}. Check the split.")
     if not (known := np.isin(table.labels, list(truth.classes))).all():
         raise InputError(f"Category {table.labels[known.argmin()]} is not in {truth.path}. Check the class list.")
-    if not (np.isfinite(table.boxes).all() and np.isfinite(table.scores).all()):
+    if not table.is_finite():
         raise InputError("A detection has a box or score that is NaN or infinite.")
     return frame
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections, as_numbers
+from fusion_heads.data.detections import Detections, as_numbers, outside_0_to_1
 from fusion_heads.data.groups import ranked
 from fusion_heads.data.labels import Labels
 from fusion_heads.data.results import coco_json, kaist_lines
@@ -42,7 +42,7 @@ def read_detections(path: str | Path, labels: Labels | None = None, probabilitie
         )
     if probabilities:
         fix = "Fit fusion-heads calibrate on validation and pass --calibration, or use the rule nms."
-        _refuse(where, (table.scores < 0) | (table.scores > 1), "the score is outside 0 to 1, so no probability", fix)
+        _refuse(where, outside_0_to_1(table.scores), "the score is outside 0 to 1, so no probability", fix)
     if labels is None:
         return table
     frames = labels.frames_of(table.image)
