@@ -10,9 +10,9 @@ CARDS = ROOT / "datasets"
 STUDIES = ROOT / "benchmark" / "studies"
 
 
-def find(name: str, folder: Path) -> Path:
-    """The YAML file at the path `name`, or else the shipped one of that name."""
-    for path in (Path(name), folder / f"{name}.yaml"):
+def find(name: str, folder: Path, *also: Path) -> Path:
+    """The YAML file at the path `name`, or else the shipped one of that name, or else one of `also`."""
+    for path in (Path(name), folder / f"{name}.yaml", *also):
         if path.is_file():
             return path
     names = ", ".join(sorted(path.stem for path in folder.glob("*.yaml")))

@@ -51,3 +51,9 @@ def _only_built_in_rules():
     yield
     RULES.clear()
     RULES.update(before)
+
+
+@pytest.fixture
+def exact_fp32(monkeypatch):
+    """cuDNN computes fp32 convolutions in TF32 unless told otherwise."""
+    monkeypatch.setattr("torch.backends.cudnn.allow_tf32", False)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+_COLUMNS = ("case", "ours_s", "peer", "peer_s")
+
 
 def side_by_side(case: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], Any], repeats: int) -> dict:
     """Median seconds of each, alternating, after one call of each to warm up."""
@@ -25,4 +27,5 @@ def show(cases: list[dict], as_json: bool) -> None:
         return
     for case in cases:
         ours, peer = case["ours_s"], case["peer_s"]
-        print(f"{case['case']:40} {1e3 * ours:8.1f} ms  {case['peer']} {1e3 * peer:8.1f} ms  {peer / ours:6.1f}x")
+        rest = "".join(f"  {key} {value}" for key, value in case.items() if key not in _COLUMNS)
+        print(f"{case['case']:24} {1e3 * ours:8.1f} ms  {case['peer']} {1e3 * peer:8.1f} ms  {peer / ours:6.2f}x{rest}")

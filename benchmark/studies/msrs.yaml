@@ -9,8 +9,14 @@ about: |
 rows:
   rgb: {config: mm_configs/msrs/rgb_r18.py}
   thermal: {config: mm_configs/msrs/thermal_r18.py}
-  early: {config: mm_configs/msrs/early_r18.py}
+  early: {config: mm_configs/msrs/early_r18.py, sweep: true}
   middle: {config: mm_configs/msrs/middle_r18.py}
+  middle-stage2: {config: mm_configs/msrs/middle_stage2_r18.py}
+  middle-stage2-sum: {config: mm_configs/msrs/middle_stage2_sum_r18.py}
+  middle-stage2-gate: {config: mm_configs/msrs/middle_stage2_gate_r18.py}
+  middle-stage2-attention: {config: mm_configs/msrs/middle_stage2_attention_r18.py}
+  early-dropout: {config: mm_configs/msrs/early_dropout_r18.py, sweep: true}
+  early-retinanet: {config: mm_configs/msrs/early_retina_r18.py}
   late-pool: {rule: pool, sources: [rgb, thermal]}
   late-nms: {rule: nms, sources: [rgb, thermal]}
   late-average: {rule: average, sources: [rgb, thermal]}

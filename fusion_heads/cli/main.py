@@ -42,9 +42,10 @@ def _parser() -> ArgumentParser:
     prepare.add_argument("card", help="a shipped card's name, such as msrs, or a path to a card")
     prepare.add_argument("source", type=Path, help="the dataset as distributed")
     prepare.add_argument("--out", type=Path, help="folder for <split>.json; default: $FUSION_HEADS_DATA/<card>")
+    prepare.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="any option of the card")
 
     bench = command("bench", "studies", "train, predict, fuse and score a study; resumes")
-    bench.add_argument("study", help="a shipped study's name, such as msrs, or a path to a study")
+    bench.add_argument("study", help="a shipped study's or a prepared dataset's name, or a path to a study")
     bench.add_argument("--seeds", type=int, nargs="+", help="added to the seeds already recorded; default: those, or 0")
     bench.add_argument("--test", action="store_true", help="also score the test split, once the recipe is settled")
     bench.add_argument("--work-dir", type=Path, default=Path("work_dirs/bench"), help=_DEFAULT)
@@ -54,6 +55,24 @@ def _parser() -> ArgumentParser:
     report.add_argument("--out", type=Path, default=Path("RESULTS.md"), help=_DEFAULT)
     for user in (bench, report):
         user.add_argument("--records", type=Path, default=Path("benchmark/records"), help=_DEFAULT)
+
+    predict = command("predict", "models", "run a trained detector on files or folders")
+    browse = command("browse", "models", "draw what a config feeds its model")
+    sweep = command("sweep", "models", "score a trained detector with one sensor dark, noisy or shifted")
+    for user in (predict, browse, sweep):
+        user.add_argument("config")
+        user.add_argument("--cfg-options", nargs="+", default=[], metavar="KEY=VALUE", help="as for mim")
+    for user in (predict, sweep):
+        user.add_argument("checkpoint", help="for late fusion, one file or one for each member, with commas between")
+    for user in (predict, browse):
+        user.add_argument("--out", type=Path, required=True, help="a folder")
+    predict.add_argument("--input", action="append", required=True, metavar="MODALITY=PATH", help="a file or a folder")
+    predict.add_argument("--threshold", type=float, default=0.5, help=f"the lowest score to draw; {_DEFAULT}")
+    predict.add_argument("--no-pictures", action="store_true")
+    browse.add_argument("--split", choices=("train", "val", "test"), default="train", help=_DEFAULT)
+    browse.add_argument("--count", type=int, default=16, help=_DEFAULT)
+    sweep.add_argument("--split", choices=("val", "test"), default="val", help=_DEFAULT)
+    sweep.add_argument("--json", action="store_true", help="print every score as one JSON object")
 
     fuse = command("fuse", "late", "fuse the detections of several detectors")
     _add_sources(fuse, out=".json (COCO results) or .txt (KAIST lines)")

@@ -1,6 +1,10 @@
 """`demo`, `prepare`, `bench` and `report`."""
 
+import shlex
 from argparse import Namespace
+
+from fusion_heads import shipped
+from fusion_heads.cli.options import key_values
 
 
 def run_demo(args: Namespace) -> None:
@@ -13,9 +17,14 @@ def run_prepare(args: Namespace) -> None:
     from fusion_heads.data.card import load_card
     from fusion_heads.data.manifest import dataset_folder
     from fusion_heads.data.prepare import prepare
+    from fusion_heads.data.scaffold import write_scaffold
 
-    card = load_card(args.card)
-    prepare(card, args.source, args.out or dataset_folder(card.name))
+    card = load_card(args.card, key_values("--option", args.option))
+    manifests = prepare(card, args.source, args.out or dataset_folder(card.name))
+    if "train" in manifests and card.path.resolve().parent != shipped.CARDS:
+        study = write_scaffold(card, manifests["train"])
+        print(f"Configs for mim train: {study.parent / 'configs'}")
+        print(f"To compare every strategy: fusion-heads bench {shlex.quote(str(study))} && fusion-heads report")
 
 
 def run_bench(args: Namespace) -> None:

@@ -6,7 +6,13 @@ Python prefers a compiled `mmcv._ext` to this file, so a full mmcv keeps its own
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from fusion_heads.compat.operators import nms, roi_align_backward, roi_align_forward  # noqa: F401
+from fusion_heads.compat.operators import (  # noqa: F401
+    nms,
+    roi_align_backward,
+    roi_align_forward,
+    sigmoid_focal_loss_backward,
+    sigmoid_focal_loss_forward,
+)
 
 
 def __getattr__(name: str) -> Callable[..., NoReturn]:
@@ -16,8 +22,8 @@ def __getattr__(name: str) -> Callable[..., NoReturn]:
 
     def missing(*args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(
-            f"The operator {name!r} needs a compiled mmcv; Fusion Heads supplies only NMS and RoIAlign. "
-            "See docs/install.md."
+            f"The operator {name!r} needs a compiled mmcv; Fusion Heads supplies only NMS, RoIAlign and the "
+            "sigmoid focal loss. See docs/install.md."
         )
 
     return missing

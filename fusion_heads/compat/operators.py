@@ -1,4 +1,4 @@
-"""mmcv's NMS and RoIAlign entry points on torchvision's CPU and CUDA kernels, which lack bf16: hence the casts."""
+"""mmcv's NMS, RoIAlign and focal loss on torchvision's CPU and CUDA kernels, which lack bf16: hence the casts."""
 
 import torch
 import torchvision
@@ -61,6 +61,30 @@ def roi_align_backward(
             grad, rois.to(grad.dtype), spatial_scale, *sizes, sampling_ratio, aligned
         )
     )
+
+
+def sigmoid_focal_loss_forward(
+    logits: Tensor, labels: Tensor, class_weights: Tensor, output: Tensor, gamma: float, alpha: float
+) -> None:
+    """Fill `output` [N, K] from `logits` [N, K] and `labels` [N], K for background. Only CUDA runs come here."""
+    output.copy_(_focal_loss(logits, labels, class_weights, gamma, alpha))
+
+
+def sigmoid_focal_loss_backward(
+    logits: Tensor, labels: Tensor, class_weights: Tensor, grad: Tensor, gamma: float, alpha: float
+) -> None:
+    """Fill `grad` with each loss's derivative by its logit."""
+    with torch.enable_grad():
+        leaf = logits.detach().requires_grad_()
+        grad.copy_(torch.autograd.grad(_focal_loss(leaf, labels, class_weights, gamma, alpha).sum(), leaf)[0])
+
+
+def _focal_loss(logits: Tensor, labels: Tensor, class_weights: Tensor, gamma: float, alpha: float) -> Tensor:
+    if class_weights.numel():
+        raise NotImplementedError("The focal loss with class weights needs a compiled mmcv.")
+    logits = _widened(logits)
+    wanted = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
+    return torchvision.ops.sigmoid_focal_loss(logits, wanted.to(logits.dtype), alpha, gamma)
 
 
 def _widened(tensor: Tensor) -> Tensor:

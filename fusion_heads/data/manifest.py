@@ -37,28 +37,34 @@ class Manifest:
     def images(self) -> list[dict[str, Any]]:
         return self.coco["images"]
 
-    def file(self, image: dict[str, Any], modality: str) -> Path:
-        return Path(self.coco["info"]["root"], image["files"][modality])
+    def file(self, image: dict[str, Any], modality: str) -> Path | None:
+        """None if the frame lacks this modality, which its card allowed."""
+        name = image["files"][modality]
+        return Path(self.coco["info"]["root"], name) if name else None
+
+    def source(self, image: dict[str, Any], modality: str) -> dict[str, Any]:
+        """The arguments of `read_image`."""
+        size, window = (image["height"], image["width"]), image.get("windows", {}).get(modality)
+        return {"path": self.file(image, modality), "size": size, "window": window, **self.modalities[modality]}
 
     def read(self, image: dict[str, Any], modality: str) -> np.ndarray:
-        size = (image["height"], image["width"])
-        return read_image(self.file(image, modality), size=size, **self.modalities[modality])
+        return read_image(**self.source(image, modality))
 
     def check_files(self, modalities: list[str]) -> None:
         """Fail now, and not epochs later, on an image that has gone or been spoiled since it was prepared."""
         for image in self.images:
             for modality in modalities:
                 file = self.file(image, modality)
-                if not file.is_file() or file.stat().st_size != image["bytes"][modality]:
+                if file and (not file.is_file() or file.stat().st_size != image["bytes"][modality]):
                     self.read(image, modality)
 
     def fingerprint(self) -> str:
         """A hash of the labels and of the image files as they are now, wherever they lie."""
         self.check_files(list(self.modalities))
-        frames = [
-            (image["id"], image["tags"], {name: file_digest(self.file(image, name)) for name in self.modalities})
-            for image in self.images
-        ]
+        frames = []
+        for image in self.images:
+            files = {name: file_digest(file) for name in self.modalities if (file := self.file(image, name))}
+            frames.append([image["id"], image["tags"], files, *image.get("windows", {}).items()])
         return digest([self.classes, self.modalities, frames, self.coco["annotations"]])
 
 

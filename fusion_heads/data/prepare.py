@@ -3,118 +3,80 @@
 import json
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from fusion_heads.data.boxes import to_xywh
+from tqdm import tqdm
+
 from fusion_heads.data.card import Card
-from fusion_heads.data.folders import Frame, child, find_frames
-from fusion_heads.data.images import read_image
-from fusion_heads.data.manifest import SPLITS, VERSION, load_manifest
-from fusion_heads.data.yolo import check_class_list, read_yolo
+from fusion_heads.data.describe import Describer
+from fusion_heads.data.frames import Frame, find_splits
+from fusion_heads.data.manifest import SPLITS, VERSION, Manifest, load_manifest
+from fusion_heads.data.splits import complete, refuse_overlap
+from fusion_heads.data.statistics import statistics
 from fusion_heads.errors import InputError
-from fusion_heads.files import digest, file_digest, format_header, replacing
+from fusion_heads.files import format_header, replacing
 
-# Neighbouring frames share a scene, so validation takes whole runs of them: one run of ten in every six.
-RUN_LENGTH = 10
-RUNS_PER_HELD_OUT = 6
+Say = Callable[[str], None]
+_SHOWN = 10  # dropped labels printed for each split
 
 
-def prepare(card: Card, source: Path, out: Path, say: Callable[[str], None] = print) -> None:
+def prepare(card: Card, source: Path, out: Path, say: Say = print) -> dict[str, Manifest]:
     """Write `out/<split>.json` for each split of `source`. The images stay where they are."""
     source = source.resolve()
     if not source.is_dir():
-        raise InputError(f"{source}: no such folder. Give the folder that holds train, val and test.")
-    if class_list := child(source, "classes.txt"):
-        check_class_list(class_list, card.classes)
-    frames = {split: find_frames(card, folder) for split in SPLITS if (folder := child(source, split))}
-    if not frames:
-        raise InputError(f"{source}: has no train, val or test folder. Give the folder that holds them.")
-    if "val" not in frames and len(frames.get("train", [])) >= RUN_LENGTH * RUNS_PER_HELD_OUT:
-        frames["train"], frames["val"] = _hold_out(frames["train"])
-        say(f"No val folder: holding out {len(frames['val'])} training frames, in runs of {RUN_LENGTH}.")
+        raise InputError(f"{source}: no such folder. Give the folder that holds the dataset.")
+    found = find_splits(card, source, say)
+    for name, frames in found.items():
+        if published := card.splits[name].published:
+            say(f"Found {len(frames):,} frames for {name}. Published: {published}.")
+    splits = complete(card, found, say)
+    describe = Describer(card, source, [frame for frames in splits.values() for frame in frames])
+    fresh = {name: _manifest(describe, name, splits[name], out) for name in SPLITS if name in splits}
 
-    fresh = {split: _describe_split(card, source, frames[split]) for split in SPLITS if split in frames}
-    absent = [split for split in SPLITS if split not in fresh]
-    kept = {split: load_manifest(out, split).coco for split in absent if (out / f"{split}.json").exists()}
-    _refuse_overlap(fresh | kept, out)
+    absent = [name for name in SPLITS if name not in fresh]
+    kept = {name: load_manifest(out, name) for name in absent if (out / f"{name}.json").exists()}
+    refuse_overlap({name: manifest.coco for name, manifest in (fresh | kept).items()}, out)
     with ExitStack() as stack:
-        for split, coco in fresh.items():
-            stack.enter_context(replacing(out / f"{split}.json")).write_text(json.dumps(coco), encoding="utf-8")
+        for manifest in fresh.values():
+            stack.enter_context(replacing(manifest.path)).write_text(json.dumps(manifest.coco), encoding="utf-8")
 
-    for split, coco in fresh.items():
-        counts = Counter(annotation["category_id"] for annotation in coco["annotations"])
-        objects = ", ".join(f"{counts[index]} {name}" for index, name in enumerate(card.classes, 1))
-        say(f"{out / split}.json: {len(coco['images'])} frames; {objects}")
-    for split in absent:
-        say(f"The source has no {split} split" + (f"; the earlier {split}.json stays." if split in kept else "."))
-
-
-def _hold_out(frames: list[Frame]) -> tuple[list[Frame], list[Frame]]:
-    train: list[Frame] = []
-    val: list[Frame] = []
-    for index, frame in enumerate(frames):
-        (val if index // RUN_LENGTH % RUNS_PER_HELD_OUT == RUNS_PER_HELD_OUT // 2 else train).append(frame)
-    return train, val
+    for manifest in fresh.values():
+        _summarise(manifest, say)
+    for name in absent:
+        say(f"The source has no {name} split" + (f"; the earlier {name}.json stays." if name in kept else "."))
+    return fresh
 
 
-def _describe_split(card: Card, source: Path, frames: list[Frame]) -> dict[str, Any]:
-    with ThreadPoolExecutor() as pool:
-        described = list(pool.map(lambda frame: _describe_frame(card, source, frame), frames))
-    images = [{"id": index, **image} for index, image in enumerate(described, 1)]
+def _manifest(describe: Describer, split: str, frames: list[Frame], out: Path) -> Manifest:
+    images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for frame, image in zip(frames, images, strict=True):
-        boxes, labels = read_yolo(frame.labels, card.classes, image["height"], image["width"])
-        for (x, y, w, h), label in zip(to_xywh(boxes).tolist(), labels.tolist(), strict=True):
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": image["id"],
-                    "category_id": label + 1,
-                    "bbox": [round(value, 3) for value in (x, y, w, h)],
-                    "area": round(w * h, 3),
-                    "iscrowd": 0,
-                }
-            )
-    modalities = {key: {"channels": m.channels, "dtype": m.dtype} for key, m in card.modalities.items()}
-    info = {"dataset": card.name, "root": str(source), "modalities": modalities}
-    return {
-        "info": format_header("manifest", VERSION) | info,
-        "categories": [{"id": index, "name": name} for index, name in enumerate(card.classes, 1)],
-        "images": images,
-        "annotations": annotations,
-    }
+    dropped = []
+    for frame in tqdm(frames, f"Checking {split}", unit=" frames", delay=1, mininterval=1, leave=False):
+        image, own, lost = describe(frame)
+        images.append({"id": len(images) + 1, **image})
+        annotations += [{"id": len(annotations) + n, "image_id": len(images), **a} for n, a in enumerate(own, 1)]
+        dropped += [line.removeprefix(f"{describe.source}/") for line in lost]
+    card = describe.card
+    info = {"dataset": card.name, "root": str(describe.source), "modalities": describe.modalities}
+    info = format_header("manifest", VERSION) | info | {"options": card.options, "dropped": dropped}
+    categories = [{"id": index, "name": name} for index, name in enumerate(card.classes, 1)]
+    coco = {"info": info, "categories": categories, "images": images, "annotations": annotations}
+    manifest = Manifest(out / f"{split}.json", coco)
+    info["statistics"] = statistics(manifest)
+    return manifest
 
 
-def _describe_frame(card: Card, source: Path, frame: Frame) -> dict[str, Any]:
-    size = None
-    for key, modality in card.modalities.items():
-        height, width, _ = read_image(frame.files[key], modality.channels, modality.dtype, size).shape
-        size = (height, width)
-    files = {key: path.relative_to(source).as_posix() for key, path in frame.files.items()}
-    return {
-        "name": frame.name,
-        "file_name": next(iter(files.values())),
-        "height": height,
-        "width": width,
-        "files": files,
-        "bytes": {key: path.stat().st_size for key, path in frame.files.items()},
-        "digest": digest([file_digest(path) for path in frame.files.values()]),
-        "tags": [tag for tag, glob in card.tags.items() if fnmatchcase(frame.name.casefold(), glob.casefold())],
-    }
-
-
-def _refuse_overlap(manifests: dict[str, dict[str, Any]], out: Path) -> None:
-    owners: dict[str, tuple[str, Path]] = {}
-    for split, coco in manifests.items():
-        for image in coco["images"]:
-            file = Path(coco["info"]["root"], image["file_name"])
-            owner, twin = owners.setdefault(image["digest"], (split, file))
-            if owner != split:
-                raise InputError(
-                    f"{file} ({split}) is the same frame as {twin} ({owner}). Splits must not overlap: remove one "
-                    f"copy, or delete {out / split}.json if it is left from another source."
-                )
+def _summarise(manifest: Manifest, say: Say) -> None:
+    counts = Counter(0 if row["iscrowd"] else row["category_id"] for row in manifest.coco["annotations"])
+    objects = [f"{counts[index]:,} {name}" for index, name in enumerate(manifest.classes, 1)]
+    tags = Counter(tag for image in manifest.images for tag in image["tags"])
+    tagged = f" ({', '.join(f'{count:,} {tag}' for tag, count in sorted(tags.items()))})" if tags else ""
+    ignored = [f"{counts[0]:,} ignored"] if counts[0] else []
+    say(f"{manifest.path}: {len(manifest.images):,} frames{tagged}; {', '.join(objects + ignored)}")
+    dropped = manifest.coco["info"]["dropped"]
+    for line in dropped[:_SHOWN]:
+        say(f"  dropped {line}")
+    if len(dropped) > _SHOWN:
+        say(f"  and {len(dropped) - _SHOWN:,} more; info.dropped in the manifest lists all {len(dropped):,}")

@@ -62,3 +62,16 @@ def _check_column_order(where: str, fields: list[str], columns: tuple[str, ...])
     moved = any(name in columns and name != column for name, column in zip(names, columns, strict=False))
     if len(names) == len(columns) and (moved or {"x2", "xmax"} & set(names)):
         raise InputError(f"{where}: the columns are {' '.join(fields)}. They must be {' '.join(columns)}.")
+
+
+def named_rows(path: Path) -> list[tuple[str, list[str]]]:
+    """The place and the fields of each row that mixes words and numbers, read as `read_rows` reads numbers.
+
+    Above the first row, a line with fewer than two numbers is a title. `%` starts a comment too.
+    """
+    rows: list[tuple[str, list[str]]] = []
+    for number, line in enumerate(read_text(path).translate(_SEPARATORS).split("\n"), 1):
+        fields = line.split()
+        if fields and fields[0][0] not in "#%" and (rows or sum(bool(_NUMBER.match(f)) for f in fields) >= 2):
+            rows.append((f"{path}:{number}", fields))
+    return rows

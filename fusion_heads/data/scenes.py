@@ -21,7 +21,7 @@ def write_scenes(folder: Path, counts: dict[str, int], seed: int = 0) -> None:
     for number, (split, count) in enumerate(counts.items()):
         for index in range(count):
             night = index % 2 == 1
-            rgb, thermal, labels = _scene(np.random.default_rng([seed, number, index]), night)
+            rgb, thermal, labels = scene(np.random.default_rng([seed, number, index]), night)
             name = f"{index:05d}{'N' if night else 'D'}"
             for sensor, image in (("vi", rgb), ("ir", thermal)):
                 with replacing(folder / split / sensor / f"{name}.png") as scratch:
@@ -29,7 +29,7 @@ def write_scenes(folder: Path, counts: dict[str, int], seed: int = 0) -> None:
             write_text(folder / split / "labels" / f"{name}.txt", "".join(f"{label}\n" for label in labels))
 
 
-def _scene(rng: np.random.Generator, night: bool) -> tuple[np.ndarray, np.ndarray, list[str]]:
+def scene(rng: np.random.Generator, night: bool) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """At night half of the objects are unlit; by day half are as warm as the ground."""
     rgb = cv2.resize(rng.uniform(0.1, 0.45, (3, 4, 3)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     thermal = cv2.resize(rng.uniform(0.1, 0.35, (3, 4)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)

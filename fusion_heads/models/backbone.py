@@ -10,11 +10,12 @@ from torch import Tensor, nn
 
 from fusion_heads.errors import InputError
 from fusion_heads.models import merge as _operators  # noqa: F401
-from fusion_heads.models.channels import Layout, channel_indices
+from fusion_heads.models.channels import Layout, split_modalities
+from fusion_heads.models.precision import computing_in, dtype_for
 from fusion_heads.models.stem import RGB, first_convolution, widen
+from fusion_heads.models.trunk import Trunk
 
 State = dict[str, Tensor]
-PRECISIONS = ("fp32", "bf16")
 
 
 @MODELS.register_module()
@@ -28,8 +29,11 @@ class FusionBackbone(nn.Module):
         stacked: The modalities in the input tensor, in order.
         level_channels: The channels of each level that the backbone returns.
         merge: Config of the operator between streams.
+        merge_stage: The ResNet stage, from 1, after which the streams become one. By default they never do.
         new_channels: How new modalities start in the first convolution; see `widen`.
-        precision: Of the backbones alone. Features leave in fp32, because anchors and RoIs take their dtype.
+        precision: If given, features leave in fp32, because stock heads give their dtype to anchors and RoIs.
+            If None, precision is the caller's business.
+        channels_last: Whether the streams get their input in that memory format.
     """
 
     def __init__(
@@ -40,30 +44,32 @@ class FusionBackbone(nn.Module):
         stacked: list[str],
         level_channels: list[int],
         merge: dict[str, Any],
+        merge_stage: int | None = None,
         new_channels: str = "shared",
-        precision: str = "fp32",
+        precision: str | None = None,
+        channels_last: bool = False,
     ) -> None:
         super().__init__()
         if new_channels not in ("shared", "zero"):
             raise InputError(f"model.new_channels is {new_channels!r}. Use shared or zero.")
-        if precision not in PRECISIONS:
-            raise InputError(f"model.precision is {precision!r}. Use {' or '.join(PRECISIONS)}.")
         self.config, self.sensors, self.new_channels, self.precision = backbone, sensors, new_channels, precision
+        self.memory_format = torch.channels_last if channels_last else torch.contiguous_format
         self.is_init = False  # MMEngine skips init_weights once this is set
-        layout = {name: sensors[name] for name in stacked}
-        self.indices: dict[str, list[int]] = {}
+        self.stacked = {name: sensors[name] for name in stacked}
         self.streams = nn.ModuleDict()
         for names in streams:
             # A checkpoint's keys then say which modalities each stream was trained on.
             key = "+".join(names)
             while key in self.streams:
                 key += "'"
-            self.indices[key] = [index for name in names for index in channel_indices(layout, name)]
             self.streams[key] = MODELS.build({**backbone, "init_cfg": None})
             self.stem_name, stem = first_convolution(self.streams[key])
             widened = widen(stem.weight.detach(), RGB, self._layout(key))
             stem.weight, stem.in_channels = nn.Parameter(widened, stem.weight.requires_grad), widened.shape[1]
         levels = level_channels if len(streams) > 1 else []
+        self.trunk = Trunk(list(self.streams.values()), merge_stage) if levels and merge_stage is not None else None
+        if self.trunk:
+            levels = self.trunk.merged_channels
         self.merges = nn.ModuleList(MODELS.build({**merge, "channels": c, "streams": len(streams)}) for c in levels)
         self.train()
 
@@ -76,12 +82,21 @@ class FusionBackbone(nn.Module):
         return self
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
-        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
-            features = [stream(inputs[:, self.indices[key]]) for key, stream in self.streams.items()]
-            levels = features[0]
-            if self.merges:
-                levels = [merge(maps) for merge, *maps in zip(self.merges, *features, strict=True)]
-        return tuple(level.float() for level in levels)
+        if self.precision is None:
+            return self._levels(inputs)
+        with computing_in(dtype_for(self.precision, inputs.device), inputs.device):
+            return tuple(level.float() for level in self._levels(inputs))
+
+    def _levels(self, inputs: Tensor) -> tuple[Tensor, ...]:
+        modalities = split_modalities(inputs, self.stacked)
+        features = []
+        for key, stream in self.streams.items():
+            own = inputs if _names(key) == list(modalities) else torch.cat([modalities[n] for n in _names(key)], dim=1)
+            features.append(stream(own.to(memory_format=self.memory_format)))  # contiguous() skips one channel
+        if not self.merges:
+            return tuple(features[0])
+        merged = [merge(maps) for merge, *maps in zip(self.merges, *features, strict=True)]
+        return self.trunk.finish(merged) if self.trunk else tuple(merged)
 
     def init_weights(self) -> None:
         """Let a stock three-channel backbone load its weights in its own way, and copy them to every stream."""
@@ -106,7 +121,7 @@ class FusionBackbone(nn.Module):
                 f"{init_cfg['checkpoint']}: has no fitting weights for {missed[0]} and {len(missed) - 1} more. "
                 "Set model.backbone.init_cfg.checkpoint (and prefix) to weights for this backbone."
             )
-        self.load_state_dict(self.state_dict() | self.adapt(stock.state_dict()))
+        self.load_state_dict(self.state_dict() | self.adapt(stock.state_dict()), strict=False)
         self.is_init = True
 
     def adapt(self, state: State) -> State:

@@ -53,10 +53,10 @@ class ManifestDataset(BaseDataset):
         return [
             {
                 "img_id": image["id"],
-                "img_path": str(manifest.file(image, names[0])),
+                "img_path": str(manifest.file(image, next(iter(manifest.modalities)))),
                 "height": image["height"],
                 "width": image["width"],
-                "files": {name: {"path": manifest.file(image, name), **manifest.modalities[name]} for name in names},
+                "files": {name: manifest.source(image, name) for name in names},
                 "instances": instances[image["id"]],
             }
             for image in manifest.images

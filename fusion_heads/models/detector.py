@@ -7,9 +7,15 @@ from typing import Any
 from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
 from mmengine.config import ConfigDict
+from mmengine.logging import print_log
 
 from fusion_heads.errors import InputError
 from fusion_heads.models.channels import sensor_layout
+from fusion_heads.models.fast import detector as _detector  # noqa: F401
+from fusion_heads.models.fast import resnet as _resnet  # noqa: F401
+from fusion_heads.models.fast.convolution import use_fast_convolutions
+from fusion_heads.models.fast.coverage import NotCovered
+from fusion_heads.models.precision import check_precision
 from fusion_heads.models.stem import RGB
 
 
@@ -23,8 +29,10 @@ def build_detector(
     neck: dict[str, Any],
     data_preprocessor: dict[str, Any],
     merge: dict[str, Any] | None = None,
+    merge_stage: int | None = None,
     new_channels: str = "shared",
-    precision: str = "fp32",
+    layers: str = "fast",
+    precision: str = "auto",
     stacked: list[str] | None = None,
     **heads: Any,
 ) -> BaseDetector:
@@ -32,31 +40,52 @@ def build_detector(
 
     `streams` chooses the strategy: `[["rgb"]]` is single-modal, `[["rgb", "thermal"]]` early and
     `[["rgb"], ["thermal"]]` middle fusion. `stacked` is for a model that shares its input with others.
-    `heads` are the rest of the detector's arguments.
+    `layers` is `fast` or `stock`. `heads` are the rest of the detector's arguments; None leaves one out.
     """
+    check_precision(precision)
+    if layers not in ("fast", "stock"):
+        raise InputError(f"model.layers is {layers!r}. Use fast or stock.")
+    fast = layers == "fast"
     used = used_modalities(streams, sensors)
     stacked = stacked or used
-    heads = copy.deepcopy(heads)
+    heads = {key: copy.deepcopy(value) for key, value in heads.items() if value is not None}
     class_heads = heads.get("roi_head", heads)["bbox_head"]
     for head in class_heads if isinstance(class_heads, list) else [class_heads]:
         head["num_classes"] = len(classes)
     fusion = {
         "type": "FusionBackbone",
-        "backbone": backbone,
+        "backbone": {**backbone, "type": "FastResNet"} if fast and backbone["type"] == "ResNet" else backbone,
         "streams": streams,
         "sensors": sensor_layout(sensors),
         "stacked": stacked,
         "level_channels": neck["in_channels"],
         "merge": merge or {"type": "ConcatMerge"},
+        "merge_stage": merge_stage,
         "new_channels": new_channels,
-        "precision": precision,
+        "channels_last": fast,
     }
-    preprocessor = {**data_preprocessor, "sensors": {name: sensors[name] for name in stacked}}
-    model = MODELS.build(
-        ConfigDict(type=f"mmdet.{detector}", backbone=fusion, neck=neck, data_preprocessor=preprocessor, **heads)
-    )
+    preprocessor = preprocessor_config(data_preprocessor, sensors, stacked)
+    parts = ConfigDict(backbone=fusion, neck=neck, data_preprocessor=preprocessor, **heads)
+    model = _with_fast_heads(parts, precision) if fast and detector == "FasterRCNN" else None
+    if model is None:
+        parts.backbone.precision = precision
+        model = MODELS.build(ConfigDict(parts, type=f"mmdet.{detector}"))
+    if fast:
+        use_fast_convolutions(model)
     model.classes = tuple(classes)
     return model
+
+
+def _with_fast_heads(parts: ConfigDict, precision: str) -> BaseDetector | None:
+    try:
+        return MODELS.build(ConfigDict(copy.deepcopy(parts), type="mmdet.FastFasterRCNN", precision=precision))
+    except NotCovered as reason:
+        print_log(f"{reason} The stock heads run in their place.", "current")
+        return None
+
+
+def preprocessor_config(preprocessor: dict[str, Any], sensors: dict[str, dict], stacked: list[str]) -> dict[str, Any]:
+    return {**preprocessor, "sensors": {name: sensors[name] for name in stacked}}
 
 
 def used_modalities(streams: Any, sensors: dict[str, dict]) -> list[str]:

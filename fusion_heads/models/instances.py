@@ -11,7 +11,7 @@ from fusion_heads.data.detections import Detections
 _FLOATS = {"boxes": "bboxes", "scores": "scores", "posteriors": "posteriors", "variances": "variances"}
 
 
-def to_table(instances: InstanceData | dict[str, Any], image: int) -> Detections:
+def to_table(instances: InstanceData | dict[str, Any], image: int | str) -> Detections:
     columns = {ours: instances[theirs].cpu().numpy() for ours, theirs in _FLOATS.items() if theirs in instances}
     labels = instances["labels"].cpu().numpy() + 1
     return Detections(image=np.full(len(labels), image), labels=labels, seen=np.array([image]), **columns)

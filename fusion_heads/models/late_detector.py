@@ -13,7 +13,8 @@ from torch import Tensor
 from fusion_heads.late.calibration import Calibration
 from fusion_heads.late.plugins import load_plugins
 from fusion_heads.late.registry import find_rule, fuse
-from fusion_heads.models.detector import build_detector, used_modalities
+from fusion_heads.models.configs import streams_of
+from fusion_heads.models.detector import build_detector, preprocessor_config, used_modalities
 from fusion_heads.models.instances import to_instances, to_table
 
 
@@ -38,8 +39,8 @@ class LateFusion(BaseDetector):
         load_plugins(plugins)
         find_rule(rule).options(options or {})
         sensors = shared["sensors"]
-        stacked = used_modalities([stream for member in members.values() for stream in member["streams"]], sensors)
-        super().__init__({**shared["data_preprocessor"], "sensors": {name: sensors[name] for name in stacked}})
+        stacked = used_modalities(streams_of({"members": members}), sensors)
+        super().__init__(preprocessor_config(shared["data_preprocessor"], sensors, stacked))
         self.rule, self.options, self.classes = rule, dict(options or {}), tuple(shared["classes"])
         self.fuse = Calibration.load(calibration).fuse if calibration else fuse
         self.members = ModuleDict()

@@ -1,13 +1,16 @@
 """Picking, ordering and normalising the modalities that a model uses, on its device."""
 
+import random
 from typing import Any
 
+import numpy as np
 import torch
 from mmdet.models import DetDataPreprocessor
 from mmdet.registry import MODELS
+from torch import Tensor
 
 from fusion_heads.errors import InputError
-from fusion_heads.models.channels import Layout, channel_indices, sensor_layout
+from fusion_heads.models.channels import Layout, sensor_layout, split_modalities
 
 
 @MODELS.register_module()
@@ -15,11 +18,14 @@ class ModalityPreprocessor(DetDataPreprocessor):
     """Stacks the `sensors` in their order: name -> `mean`, `std` and, optionally, `bgr_to_rgb`.
 
     Statistics are given in the order after `bgr_to_rgb`. Padding is zero after normalisation.
+    In training, each frame has one modality, chosen at random, turned black with probability `dropout`.
     """
 
-    def __init__(self, sensors: dict[str, dict], pad_size_divisor: int = 32) -> None:
+    def __init__(self, sensors: dict[str, dict], pad_size_divisor: int = 32, dropout: float = 0) -> None:
         super().__init__(pad_size_divisor=pad_size_divisor, non_blocking=True)
-        self.sensors = sensors
+        if not 0 <= dropout <= 1 or (dropout and len(sensors) < 2):
+            raise InputError("model.data_preprocessor.dropout must be from 0 to 1, and needs two modalities or more.")
+        self.sensors, self.dropout = sensors, dropout
         self.layout = sensor_layout(sensors)
         for key in ("mean", "std"):
             values = [float(value) for sensor in sensors.values() for value in sensor[key]]
@@ -27,14 +33,22 @@ class ModalityPreprocessor(DetDataPreprocessor):
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         inputs = [
-            (image.to(self.device, non_blocking=True)[self._indices(sample.channels)] - self.sensor_mean)
-            / self.sensor_std
+            self._normalised(image.to(self.device, non_blocking=True), sample.channels, training)
             for image, sample in zip(data["inputs"], data["data_samples"], strict=True)
         ]
         return super().forward({"inputs": inputs, "data_samples": data["data_samples"]}, training)
 
-    def _indices(self, loaded: Layout) -> list[int]:
-        indices = []
+    def restored(self, inputs: Tensor) -> dict[str, np.ndarray]:
+        """One frame [C, H, W] of this module's output as decoded images again."""
+        images = {}
+        for name, image in split_modalities(inputs * self.sensor_std + self.sensor_mean, self.layout).items():
+            pixels = (image.flip(0) if self.sensors[name].get("bgr_to_rgb") else image).permute(1, 2, 0).cpu().numpy()
+            is_colour = pixels.shape[2] == 3 and 1.5 < pixels.max() < 255.5
+            images[name] = pixels.round().clip(0, 255).astype(np.uint8) if is_colour else pixels
+        return images
+
+    def _normalised(self, image: Tensor, loaded: Layout, training: bool) -> Tensor:
+        modalities, parts = split_modalities(image, loaded), []
         for name, count in self.layout.items():
             if name not in loaded:
                 raise InputError(f"model.streams uses {name!r}, but the data has only {', '.join(loaded)}.")
@@ -43,5 +57,8 @@ class ModalityPreprocessor(DetDataPreprocessor):
                     f"model.sensors.{name} has statistics for {count} channel(s), but the data has {loaded[name]}. "
                     "Give one mean and one std for each channel."
                 )
-            indices += channel_indices(loaded, name)[:: -1 if self.sensors[name].get("bgr_to_rgb") else 1]
-        return indices
+            parts.append(modalities[name].flip(0) if self.sensors[name].get("bgr_to_rgb") else modalities[name])
+        if training and self.dropout and random.random() < self.dropout:
+            dropped = random.randrange(len(parts))
+            parts[dropped] = torch.zeros_like(parts[dropped])
+        return (torch.cat(parts) - self.sensor_mean).div_(self.sensor_std)

@@ -5,19 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
-from mmengine.dist import get_rank, master_only
+from mmengine.device import get_device
+from mmengine.dist import broadcast, get_rank, is_distributed, master_only
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner, set_random_seed
 from torch import nn
+from torch.utils.data import DataLoader
 
 from fusion_heads.compat.checkpoints import drop_logs
 from fusion_heads.compat.devices import check_cuda
+from fusion_heads.compat.distributed import start_on_cpu
 from fusion_heads.compat.resume import cleared_load_from
 from fusion_heads.errors import InputError
 from fusion_heads.files import replacing
 from fusion_heads.models.backbone import FusionBackbone
+from fusion_heads.models.loading import tuned_loader
+from fusion_heads.models.optimizer import tuned
+from fusion_heads.models.precision import resolve
 from fusion_heads.models.weights import load_weights
 
 
@@ -37,14 +43,43 @@ class FusionRunner(Runner):
             cfg = copy.deepcopy(cfg)
             cfg.optim_wrapper.type = "OptimWrapper"
             cfg.optim_wrapper.pop("loss_scale", None)
-            cfg.model.precision = "bf16"
+            cfg.model.precision = "auto"
         runner = super().from_cfg(cfg)
         runner.register_hook(_RunnerHook())
+        runner.logger.info(f"Computing in {runner.precision} on {get_device()}")
         return runner
 
     @property
     def detector(self) -> Any:
         return self.model.module if is_model_wrapper(self.model) else self.model
+
+    @property
+    def precision(self) -> str:
+        """The lowest precision in use: fp16, bf16 or fp32."""
+        device = next(self.model.parameters()).device
+        used = {resolve(m.precision, device) for m in self.detector.modules() if getattr(m, "precision", None)}
+        return next((name for name in ("fp16", "bf16") if name in used), "fp32")
+
+    def setup_env(self, env_cfg: dict[str, Any]) -> None:
+        if self.launcher in ("pytorch", "slurm") and get_device() == "cpu" and not is_distributed():
+            start_on_cpu(self.launcher, env_cfg.get("dist_cfg", {}))
+        super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if self.distributed and get_device() == "cpu" and model_wrapper_cfg is None:
+            unused = self.cfg.get("find_unused_parameters", False)
+            model_wrapper_cfg = {"device_ids": None, "broadcast_buffers": False, "find_unused_parameters": unused}
+        return super().wrap_model(model_wrapper_cfg, model)
+
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        if isinstance(optim_wrapper, dict):
+            optim_wrapper = tuned(optim_wrapper, self.precision, self.cfg.model.get("layers") != "stock")
+        return super().build_optim_wrapper(optim_wrapper)
+
+    @staticmethod
+    def build_dataloader(dataloader: Any, seed: int | None = None, diff_rank_seed: bool = False) -> DataLoader:
+        loader = tuned_loader(dataloader) if isinstance(dataloader, dict) else dataloader
+        return Runner.build_dataloader(loader, seed, diff_rank_seed)
 
     def train(self) -> nn.Module:
         if self._resume and self._load_from is None:
@@ -87,6 +122,9 @@ class _RunnerHook(Hook):
 
     def before_val(self, runner: FusionRunner) -> None:
         _check_classes(runner, runner.val_dataloader)
+        # Each process gathers its own BatchNorm statistics, but the checkpoint holds the first one's.
+        for buffer in runner.model.buffers():
+            broadcast(buffer)
 
     def before_test(self, runner: FusionRunner) -> None:
         _check_classes(runner, runner.test_dataloader)

@@ -21,9 +21,8 @@ class LoadModalities(BaseTransform):
     """Reads `files`; adds `images`, `img_shape` and `ori_shape`. Each modality keeps its own dtype."""
 
     def transform(self, results: Results) -> Results:
-        size = (results["height"], results["width"])
-        results["images"] = {name: read_image(size=size, **file) for name, file in results.pop("files").items()}
-        results["img_shape"] = results["ori_shape"] = size
+        results["images"] = {name: read_image(**file) for name, file in results.pop("files").items()}
+        results["img_shape"] = results["ori_shape"] = (results["height"], results["width"])
         return results
 
 

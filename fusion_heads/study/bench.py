@@ -27,7 +27,11 @@ from fusion_heads.study.records import (
     study_records,
     write_record,
 )
+from fusion_heads.study.running import Fault
 from fusion_heads.study.runs import Run
+from fusion_heads.study.sweep import faults_of
+
+_SWEEP = "sweep"
 
 
 def bench(
@@ -98,9 +102,9 @@ class SeedBench:
             if row.name not in self._updated:
                 self._update(row, progress)
 
-    def detections(self, row: TrainedRow | LateRow, split: str) -> Detections:
+    def detections(self, row: TrainedRow | LateRow, split: str, fault: Fault | None = None) -> Detections:
         runs = self._runs_of(row)
-        sources = [read_detections(run.predict(split)) for run in runs]
+        sources = [read_detections(run.predict(split, fault)) for run in runs]
         if isinstance(row, TrainedRow):
             return sources[0]
         if not row.calibrate:
@@ -118,7 +122,10 @@ class SeedBench:
         record = labels | record | labels
         unscored = self._unscored(row)
         for split in unscored:
-            record["scores"][split] = self._score(row, split)
+            if split == _SWEEP:
+                record[_SWEEP] = self._sweep(row)
+            else:
+                record["scores"][split] = self._score(row, split)
         write_record(self._path(row), record)
         scores = ", ".join(f"{split} {headline(record['scores'][split])}" for split in self.splits)
         progress.say(f"{row.name}, seed {self.seed}: {scores}{'' if unscored else ' (recorded earlier)'}")
@@ -135,6 +142,15 @@ class SeedBench:
         about = {"data": run.data(split), "images": len(truth.images), "seconds": round(seconds, 2)}
         return about | {"metric": metric.name, "values": values}
 
+    def _sweep(self, row: TrainedRow | LateRow) -> dict[str, Any]:
+        """The validation headline with each sensor spoiled in each way."""
+        runs = self._runs_of(row)
+        truth, metric = read_labels(runs[0].manifest("val").path), runs[0].metric("val")
+        truth = truth.shown(read_detections(runs[0].predict("val")).seen)
+        faults = faults_of([stream for run in runs for stream in run.streams], runs[0].cfg.model.sensors)
+        values = {" ".join(f): metric.headline(metric.match(truth, self.detections(row, "val", f))) for f in faults}
+        return {"data": runs[0].data("val"), "values": {key: round(value, 3) for key, value in values.items()}}
+
     def _new(self, row: TrainedRow | LateRow) -> Record:
         runs = self._runs_of(row)
         record: Record = {"seed": self.seed, "recipe": self._recipe(row), "weights": [run.weights for run in runs]}
@@ -145,6 +161,8 @@ class SeedBench:
             record["calibrated"] = row.calibrate
         else:
             record |= {"config": row.config, "cfg_options": row.cfg_options, "streams": runs[0].streams}
+        if options := runs[0].manifest("train").coco["info"].get("options"):
+            record["data_options"] = options
         return record | {"scores": {}}
 
     def _current(self, row: TrainedRow | LateRow) -> Record | None:
@@ -158,6 +176,8 @@ class SeedBench:
         for split in self.splits:
             if record["scores"].get(split, {}).get("data") != runs[0].data(split):
                 record["scores"].pop(split, None)
+        if not row.sweep or record.get(_SWEEP, {}).get("data") != runs[0].data("val"):
+            record.pop(_SWEEP, None)
         return record
 
     def _weights(self, run: Run) -> str | None:
@@ -169,7 +189,8 @@ class SeedBench:
 
     def _unscored(self, row: TrainedRow | LateRow) -> list[str]:
         record = self._current(row)
-        return [split for split in self.splits if record is None or split not in record["scores"]]
+        splits = [split for split in self.splits if record is None or split not in record["scores"]]
+        return splits + [_SWEEP] * (row.sweep and (record is None or _SWEEP not in record))
 
     def _recipe(self, row: TrainedRow | LateRow) -> dict[str, Any]:
         if isinstance(row, TrainedRow):

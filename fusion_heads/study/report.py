@@ -62,7 +62,21 @@ def _study(found: dict[Path, Record], base: Path) -> list[str]:
             ["row", *(escape(key.removeprefix("AP50/").removeprefix("AP50@")) for key in details)],
             ([escape(name), *(_cell(seeds, "val", key) for key in details)] for name, seeds in rows.items()),
         ),
+        *_sweep(rows, main[0]),
     ]
+
+
+def _sweep(rows: Rows, key: str) -> list[str]:
+    swept = {name: seeds for name, seeds in rows.items() if all("sweep" in record for record in seeds.values())}
+    values = {name: [record["sweep"]["values"] for record in seeds.values()] for name, seeds in swept.items()}
+    faults = list(dict.fromkeys(fault for seeds in values.values() for fault in seeds[0]))
+    lines = [
+        [escape(name), _cell(swept[name], "val", key)]
+        + [_mean([one[fault] for one in seeds]) if fault in seeds[0] else "not used" for fault in faults]
+        for name, seeds in values.items()
+    ]
+    about = f"Validation {_title(key)} with one sensor black, noisy or shifted:"
+    return [about, table(["row", "intact", *map(escape, faults)], lines)] if lines else []
 
 
 def _check_comparable(found: dict[Path, Record], rows: Rows) -> None:
@@ -118,7 +132,10 @@ def _cell(seeds: dict[Path, Record], split: str, key: str) -> str:
     scores = [record["scores"].get(split) for record in seeds.values()]
     if not all(score and key in score["values"] and score["data"] == scores[0]["data"] for score in scores):
         return "not scored"
-    values = [score["values"][key] for score in scores]
+    return _mean([score["values"][key] for score in scores])
+
+
+def _mean(values: list[float]) -> str:
     spread = f" ± {statistics.stdev(values):.1f}" if len(values) > 1 else ""
     return f"{statistics.mean(values):.1f}{spread}"
 

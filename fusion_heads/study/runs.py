@@ -3,10 +3,6 @@
 import copy
 import platform
 import time
-import uuid
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -26,17 +22,15 @@ from fusion_heads.data.manifest import SPLITS, Manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest, file_digest
 from fusion_heads.metrics import Metric
+from fusion_heads.models.configs import read_config, streams_of
 from fusion_heads.models.runner import FusionRunner
 from fusion_heads.study.definition import TrainedRow
 from fusion_heads.study.progress import Progress
+from fusion_heads.study.running import Fault, quiet_runner, score_checkpoint
 
 
 def load_config(row: TrainedRow) -> Config:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "pkg_resources is deprecated")
-        cfg = Config.fromfile(row.path)
-    cfg.merge_from_dict(row.cfg_options)
-    return cfg
+    return read_config(row.path, row.cfg_options)
 
 
 def config_digest(cfg: Config) -> str:
@@ -76,8 +70,7 @@ class Run:
 
     @property
     def streams(self) -> list[list[str]]:
-        members = self.cfg.model.get("members", {"": self.cfg.model})
-        return [list(stream) for member in members.values() for stream in member["streams"]]
+        return [list(stream) for stream in streams_of(self.cfg.model)]
 
     @property
     def work(self) -> float:
@@ -99,37 +92,18 @@ class Run:
         cfg.default_hooks.checkpoint.update(by_epoch=True, save_last=True, filename_tmpl="epoch_{}.pth", out_dir=None)
         if any(self.folder.glob("epoch_*.pth")):
             cfg.resume, cfg.load_from = True, None
-        with self._runner(cfg) as runner:
+        with quiet_runner(cfg, self.folder) as runner:
             runner.register_hook(_Clock(self, progress))
             runner.train()
 
-    def predict(self, split: str) -> Path:
+    def predict(self, split: str, fault: Fault | None = None) -> Path:
         """The file of this checkpoint's detections on a split, written if it is not there yet."""
-        path = self.folder / f"{split}-{digest([self.weights, self.data(split)])}.json"
+        if fault and not any(fault[0] in stream for stream in self.streams):
+            fault = None
+        path = self.folder / f"{split}-{digest([self.weights, self.data(split), *(fault or ())])}.json"
         if not path.is_file():
-            cfg = copy.deepcopy(self.cfg)
-            cfg.load_from, cfg.resume = str(self.checkpoint), False
-            cfg.test_dataloader = cfg[f"{split}_dataloader"]
-            cfg.test_evaluator = dict(cfg[f"{split}_evaluator"], out=str(path))
-            with self._runner(cfg) as runner:
-                runner.test()
+            score_checkpoint(self.cfg, str(self.checkpoint), split, self.folder, fault, path)
         return path
-
-    @contextmanager
-    def _runner(self, cfg: Config) -> Iterator[FusionRunner]:
-        # MMEngine keeps one logger, message hub and visualiser for each name, for the life of the process.
-        cfg.experiment_name = cfg.visualizer.name = uuid.uuid4().hex
-        cfg.work_dir = str(self.folder)
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with (self.folder / "output.log").open("a") as log, redirect_stdout(log), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"mm(engine|det|cv)\b")
-            runner = FusionRunner.from_cfg(cfg)
-            try:
-                yield runner
-            finally:
-                for handler in runner.logger.handlers[:]:
-                    runner.logger.removeHandler(handler)
-                    handler.close()
 
     def _initial_weights(self) -> list[str]:
         if load_from := self.cfg.get("load_from"):
@@ -149,14 +123,16 @@ class _Clock(Hook):
 
     def before_train(self, runner: FusionRunner) -> None:
         self.progress.left -= self.run.work * runner.iter / runner.max_iters
-        self.training = _environment(runner) | {
-            "seconds": runner.message_hub.get_info("training", {}).get("seconds", 0)
-        }
+        self.training = environment(runner) | {"seconds": runner.message_hub.get_info("training", {}).get("seconds", 0)}
         runner.message_hub.update_info("training", self.training)
-        self.last = time.monotonic()
+        # One thread's processor time is what it would take on a core of its own, whatever else runs.
+        on_cpu = not next(runner.model.parameters()).is_cuda
+        alone = on_cpu and torch.get_num_threads() == 1 and not runner.train_dataloader.num_workers
+        self.clock = time.process_time if alone else time.monotonic
+        self.last = self.clock()
 
     def after_train_iter(self, runner: FusionRunner, batch_idx: int, data_batch: Any, outputs: dict[str, Any]) -> None:
-        now = time.monotonic()
+        now = self.clock()
         seconds, self.last = now - self.last, now
         self.training["seconds"] += seconds
         where = f"{self.run.row.name}, seed {self.run.seed}: epoch {runner.epoch + 1} of {runner.max_epochs}"
@@ -167,13 +143,13 @@ class _Clock(Hook):
             raise InputError(f"{self.run.row.path}: training diverged. Lower optim_wrapper.optimizer.lr.")
 
 
-def _environment(runner: FusionRunner) -> dict[str, Any]:
+def environment(runner: FusionRunner) -> dict[str, Any]:
     weight = next(runner.model.parameters())
     cpu = f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}), {torch.get_num_threads()} threads"
     packages = {name: version(name) for name in ("fusion-heads", "torch", "torchvision", "mmdet", "mmengine", "numpy")}
     return {
         "device": torch.cuda.get_device_name(weight.device) if weight.is_cuda else cpu,
-        "precision": runner.cfg.model.get("precision", "fp32"),
+        "precision": runner.precision,
         "parameters": sum(weight.numel() for weight in runner.model.parameters()),
         "versions": {"python": platform.python_version(), **packages, "mmcv": mmcv.__version__},
     }

@@ -20,8 +20,6 @@ model = dict(
 
 train_dataloader = dict(
     batch_size=2,
-    num_workers=0,
-    persistent_workers=False,
     # A short schedule hardly meets a rare class unless frames are drawn class by class.
     sampler=dict(_delete_=True, type="ClassAwareSampler"),
     dataset=dict(
@@ -41,7 +39,6 @@ train_dataloader = dict(
     ),
 )
 val_dataloader = dict(
-    num_workers=0,
     dataset=dict(
         pipeline=[
             dict(type="LoadModalities"),

@@ -6,7 +6,8 @@ assigner = dict(type="IgnoreAwareAssigner", ignore_iof_thr=0.5)
 model = dict(
     type="FusionDetector",
     detector="FasterRCNN",
-    precision="fp32",
+    layers="fast",
+    precision="auto",
     data_preprocessor=dict(_delete_=True, type="ModalityPreprocessor", pad_size_divisor=32),
     backbone=dict(init_cfg=dict(type="Pretrained", checkpoint="hf://timm/resnet50.tv_in1k")),
     roi_head=dict(bbox_head=dict(type="PosteriorBBoxHead")),
@@ -18,8 +19,6 @@ model = dict(
 resize = dict(type="Resize", scale=(1333, 800), keep_ratio=True)
 train_dataloader = dict(
     batch_size=8,
-    num_workers=4,
-    persistent_workers=True,
     sampler=dict(type="DefaultSampler", shuffle=True),
     dataset=dict(
         type="ManifestDataset",
@@ -34,7 +33,6 @@ train_dataloader = dict(
 )
 val_dataloader = dict(
     batch_size=1,
-    num_workers=2,
     sampler=dict(type="DefaultSampler", shuffle=False),
     dataset=dict(
         type="ManifestDataset",

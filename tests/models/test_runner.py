@@ -52,12 +52,42 @@ def test_mim_trains_is_killed_resumes_and_tests(tmp_path):
     )
 
 
-def test_resuming_gives_the_weights_of_an_unbroken_run(tmp_path, monkeypatch):
-    monkeypatch.setattr("mmengine.runner.runner.get_device", lambda: "cpu")  # CUDA's RoIAlign is not deterministic
-    whole = runner("demo/early_tiny", tmp_path, train_cfg__max_epochs=2).train().state_dict()
+@pytest.mark.parametrize("workers", [0, 1])
+def test_resuming_gives_the_weights_of_an_unbroken_run(tmp_path, monkeypatch, workers):
+    monkeypatch.setattr("mmengine.runner.runner.get_device", lambda: "cpu")  # CUDA's atomic adds are not deterministic
+    pipeline = config("demo/early_tiny").train_dataloader.dataset.pipeline
+    pipeline.insert(2, dict(type="Registered", transforms=[dict(type="RandomFlip", prob=0.5)]))
+    options = dict(train_cfg__max_epochs=2, train_dataloader=dict(num_workers=workers, dataset=dict(pipeline=pipeline)))
+    whole = runner("demo/early_tiny", tmp_path, **options).train().state_dict()
     (tmp_path / "epoch_2.pth").unlink()
-    resumed = runner("demo/early_tiny", tmp_path, train_cfg__max_epochs=2, resume=True).train().state_dict()
+    resumed = runner("demo/early_tiny", tmp_path, **options, resume=True).train().state_dict()
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("first", ["stock", "fast"])
+def test_a_run_resumes_with_the_other_layers(tmp_path, first):
+    """Their filters differ in memory order, and a fused optimiser does not look at strides."""
+    layers = [first, "fast" if first == "stock" else "stock"]
+    before = runner("demo/early_tiny", tmp_path, model__layers=layers[0])
+    before.train()
+    after = runner("demo/early_tiny", tmp_path, model__layers=layers[1], resume=True)
+    after.train()
+    assert [bool(one.optim_wrapper.param_groups[0]["fused"]) for one in (before, after)] == [
+        n == "fast" for n in layers
+    ]
+    for old, new in zip(before.model.parameters(), after.model.parameters(), strict=True):
+        moment = after.optim_wrapper.optimizer.state[new]["exp_avg"]
+        assert torch.equal(moment, before.optim_wrapper.optimizer.state[old]["exp_avg"])
+        assert all(a == b for a, b, size in zip(moment.stride(), new.stride(), new.shape, strict=True) if size > 1)
+
+
+def test_fp16_scales_the_loss_and_resumes_across_precisions(tmp_path):
+    for epoch, precision in enumerate(("fp32", "fp16", "fp16", "fp32"), 1):
+        run = runner("demo/rgb_tiny", tmp_path, model__precision=precision, train_cfg__max_epochs=epoch, resume=True)
+        assert run.precision == precision
+        assert all(weight.isfinite().all() for weight in run.train().parameters())
+        saved = torch.load(tmp_path / f"epoch_{epoch}.pth", weights_only=True)["optimizer"]
+        assert ("loss_scaler" in saved) == (precision == "fp16")
 
 
 def test_a_bare_resume_with_no_checkpoint_keeps_the_configs_load_from(tmp_path):

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from fusion_heads.data.annotations.label import Label, class_key
 from fusion_heads.data.rows import read_rows
 from fusion_heads.errors import InputError
 from fusion_heads.files import read_text
 
 
-def read_yolo(path: Path, classes: list[str], height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Boxes [N, 4] clipped to the image, and each one's index [N] into `classes`."""
+def read_yolo(path: Path, classes: list[str], height: int, width: int) -> list[Label]:
     values, lines = read_rows(path, ("class", "cx", "cy", "w", "h"))
     for (label, cx, cy, w, h), line in zip(values.tolist(), lines, strict=True):
         if label not in range(len(classes)):
@@ -24,7 +24,8 @@ def read_yolo(path: Path, classes: list[str], height: int, width: int) -> tuple[
             )
     centres, halves = values[:, 1:3], values[:, 3:5] / 2
     boxes = np.hstack([centres - halves, centres + halves]).clip(0, 1) * [width, height, width, height]
-    return boxes, values[:, 0].astype(np.int64)
+    rows = zip(lines, values[:, 0], boxes.tolist(), strict=True)
+    return [Label(f"{path}:{line}", classes[int(label)], tuple(box)) for line, label, box in rows]
 
 
 def check_class_list(path: Path, classes: list[str]) -> None:
@@ -34,7 +35,7 @@ def check_class_list(path: Path, classes: list[str]) -> None:
     numbered = {int(entry[1]): entry[2] for entry in entries if entry and entry[1]}
     listed = numbered or dict(enumerate(entry[2] for entry in entries if entry))
     for index, name in listed.items():
-        if index >= len(classes) or name.casefold() != classes[index].casefold():
+        if index >= len(classes) or class_key(name) != class_key(classes[index]):
             raise InputError(
                 f"{path}: class {index} is {name!r}, but the card has {', '.join(classes)}, in that order. "
                 "Renumber the labels, or prepare with a copy of the card that lists your classes."

@@ -1,0 +1,25 @@
+about: |
+  KAIST Multispectral Pedestrian Benchmark (Hwang et al., CVPR 2015): aligned 640x512 RGB-thermal driving videos.
+  github.com/SoonminHwang/rgbt-ped-detection. CC BY-NC-SA 4.0.
+classes: [person]
+ignore: [people, "person?", "person?a", cyclist]
+modalities:
+  rgb: {files: "images/{set}/{video}/visible/{frame}", channels: 3}
+  thermal: {files: "images/{set}/{video}/lwir/{frame}", channels: 1}
+options:
+  train_list: imageSets/train-all-02.txt
+  train_labels: annotations-xml-new
+  test_labels: annotations-xml-new
+text_labels: bbgt
+labels: ["$train_labels/{set}/{video}/{frame}", "$train_labels/{set}_{video}_{frame}"]
+splits:
+  train:
+    list: $train_list
+    published: 25,086 in train-all-02.txt; 7,601 with sanitized labels
+  test:
+    list: imageSets/test-all-20.txt
+    labels: ["$test_labels/{set}/{video}/{frame}", "$test_labels/{set}_{video}_{frame}", $test_labels]
+    published: 2,252 (1,455 day, 797 night)
+video: 'set\d\d/V\d+'
+tags: {day: "set0[012678]/*", night: ["set0[3459]/*", "set1[01]/*"]}
+metric: miss-rate

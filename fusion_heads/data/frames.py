@@ -1,0 +1,166 @@
+"""Which frames a split has, and the files of each."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from fusion_heads.data import annotations, images
+from fusion_heads.data.annotations.coco import CocoImage, read_coco
+from fusion_heads.data.annotations.yolo import check_class_list
+from fusion_heads.data.card import LABELLED, Card, Split
+from fusion_heads.data.patterns import fields_of, find, find_frames, find_modalities, folded
+from fusion_heads.errors import InputError
+from fusion_heads.files import read_text
+
+_SUFFIX = re.compile(f"({'|'.join(map(re.escape, images.SUFFIXES + annotations.SUFFIXES))})$")
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str
+    files: dict[str, str | None]  # below the source; None where an optional modality is missing
+    labels: str | CocoImage
+
+
+def find_splits(card: Card, source: Path, say: Callable[[str], None]) -> dict[str, list[Frame]]:
+    """The frames, by name, of each split that the source has. Every frame has all of its files."""
+    for pattern, reason in card.refuse.items():
+        if any(find(source, pattern)):
+            raise InputError(f"{source}: {reason}")
+    for path in card.chosen:
+        if not any(find(source, path)):
+            raise InputError(f"{source / path}: no such file or folder. Check the --option that names it.")
+    for path, _ in find(source, "classes.txt") if card.text_labels == "yolo" else ():
+        check_class_list(source / path, card.classes)
+    listings: dict[tuple[tuple[str, ...], ...], dict[str, dict[str, str]]] = {}
+    splits = {}
+    for name, split in card.splits.items():
+        patterns = {key: _for_split(modality.files, split) for key, modality in card.modalities.items()}
+        if (shared := tuple(patterns.values())) not in listings:
+            listings[shared] = find_modalities(source, patterns, images.SUFFIXES, card.fields)
+        if frames := _Split(card, source, split, listings[shared]).frames():
+            splits[name] = frames
+    first, modality = next(iter(card.modalities.items()))
+    if not splits:
+        lists = "".join(f", and a list at {split.lists[0]}" for split in card.splits.values() if split.lists)
+        raise InputError(
+            f"{source}: holds no split of {card.name}. The card expects {first} images at {modality.files[0]} and "
+            f"labels at {next(iter(card.splits.values())).labels[0]}{lists}. See datasets/README.md."
+        )
+    used = {frame.files[first] for frames in splits.values() for frame in frames}
+    if unused := {path for listing in listings.values() for path in listing[first].values()} - used:
+        say(f"{len(unused):,} {first} image(s) are in no split's list or labels, such as {min(unused)}.")
+    return splits
+
+
+def _for_split(patterns: list[str], split: Split) -> tuple[str, ...]:
+    return tuple(pattern.replace("{split}", split.folder) for pattern in patterns)
+
+
+class _Split:
+    def __init__(self, card: Card, source: Path, split: Split, listing: dict[str, dict[str, str]]) -> None:
+        self.card, self.source, self.split = card, source, split
+        self.names = {folded(name): name for files in reversed(listing.values()) for name in files}
+        self.files = {key: {folded(name): path for name, path in files.items()} for key, files in listing.items()}
+
+    def frames(self) -> list[Frame]:
+        card, split = self.card, self.split
+        own_images = len(card.splits) == 1 or "{split}" in next(iter(card.modalities.values())).files[0]
+        if split.lists and split.lists != [LABELLED]:
+            keys = self._listed()
+        elif split.lists or not own_images or any(isinstance(entry, CocoImage) for entry in self.labels.values()):
+            keys = set(self.labels)
+        else:
+            own_labels = len(card.splits) == 1 or all("{split}" in pattern for pattern in split.labels)
+            keys = set(self.labels if own_labels else ()).union(
+                *(files for key, files in self.files.items() if not card.modalities[key].optional)
+            )
+        for key, files in self.files.items() if keys else ():
+            if not files:
+                raise InputError(f"{self.source}: no {key} image matches {self._pattern(key)}. Check the folder.")
+        return [self._frame(key) for key in sorted(keys)]
+
+    @cached_property
+    def labels(self) -> dict[str, str | CocoImage]:
+        patterns = _for_split(self.split.labels, self.split)
+        per_frame = [pattern for pattern in patterns if fields_of(pattern)]
+        named = find_frames(self.source, per_frame, annotations.SUFFIXES, self.card.fields)
+        labels: dict[str, str | CocoImage] = {folded(name): path for name, path in named.items()}
+        if "classes" not in self.names and isinstance(class_list := labels.pop("classes", None), str):
+            check_class_list(self.source / class_list, self.card.classes)
+        for pattern in patterns:
+            for path, _ in find(self.source, pattern, [".json"]) if pattern.lower().endswith(".json") else ():
+                for image in read_coco(self.source / path):
+                    if labels.setdefault(self._resolve(image.where, image.file_name), image) is not image:
+                        raise InputError(f"{image.where}: {image.file_name} is labelled twice. Keep one entry.")
+        return labels
+
+    def _listed(self) -> set[str]:
+        found = [path for pattern in _for_split(self.split.lists, self.split) for path, _ in find(self.source, pattern)]
+        if not found:
+            return set()
+        keys: set[str] = set()
+        for number, line in enumerate(read_text(self.source / found[0]).split("\n"), 1):
+            entry = line.strip(' \t,;"')
+            is_title = not keys and (" " in entry or not re.search(r"\d", entry)) and not self._candidates(entry)
+            if entry and not entry.startswith("#") and not is_title:
+                keys.add(self._resolve(f"{self.source / found[0]}:{number}", entry))
+        if not keys:
+            raise InputError(f"{self.source / found[0]}: names none of the images. List one frame on each line.")
+        return keys
+
+    def _resolve(self, where: str, entry: str) -> str:
+        keys = self._candidates(entry)
+        if len(keys) != 1:
+            cause = "fits several frames" if keys else f"has no image at {self._pattern(next(iter(self.files)))}"
+            raise InputError(f"{where}: {entry[:200]!r} {cause}. Correct or remove the entry.")
+        return keys[0]
+
+    def _candidates(self, entry: str) -> list[str]:
+        """The frames that a list or a COCO file may mean: by name, or by the end of any modality's path."""
+        text = folded(entry).replace("\\", "/")
+        if text in self.names:
+            return [text]
+        parts = _SUFFIX.sub("", text).split("/")
+        tails = ("/".join(parts[start:]) for start in range(len(parts)))
+        return next(
+            (
+                [tail] if tail in self.names else self._tails[tail]
+                for tail in tails
+                if tail in self.names or tail in self._tails
+            ),
+            [],
+        )
+
+    @cached_property
+    def _tails(self) -> dict[str, list[str]]:
+        tails: dict[str, list[str]] = {}
+        for files in self.files.values():
+            for key, path in files.items():
+                parts = _SUFFIX.sub("", folded(path)).split("/")
+                for start in range(len(parts)):
+                    owners = tails.setdefault("/".join(parts[start:]), [])
+                    if len(owners) < 2 and key not in owners:
+                        owners.append(key)
+        return tails
+
+    def _frame(self, key: str) -> Frame:
+        files = {modality: paths.get(key) for modality, paths in self.files.items()}
+        missing = [
+            modality for modality, path in files.items() if not (path or self.card.modalities[modality].optional)
+        ]
+        if not missing and key in self.labels:
+            return Frame(self.names[key], files, self.labels[key])
+        seen = self.source / next(path for path in (*files.values(), self.labels.get(key)) if isinstance(path, str))
+        if missing:
+            raise InputError(
+                f"{seen}: has no {missing[0]} partner at {self._pattern(missing[0])}. "
+                "Add that image, or remove the frame's other files."
+            )
+        wanted = _for_split(self.split.labels, self.split)[0]
+        raise InputError(f"{seen}: has no labels at {wanted}. Add them, with no object if nothing is in the frame.")
+
+    def _pattern(self, modality: str) -> str:
+        return _for_split(self.card.modalities[modality].files, self.split)[0]

@@ -1,0 +1,1 @@
+"""Masks, their misalignment, and the probability maps made from them."""

@@ -1,0 +1,18 @@
+"""Misalignment: moving an image by whole pixels."""
+
+import numpy as np
+
+
+def random_shift(rng: np.random.Generator, length: float) -> tuple[int, int]:
+    """(dx, dy) in a uniformly random direction."""
+    angle = rng.uniform(0, 2 * np.pi)
+    return round(length * np.cos(angle)), round(length * np.sin(angle))
+
+
+def shifted(image: np.ndarray, dx: int, dy: int) -> np.ndarray:
+    """`image` [H, W, ...] moved right by `dx` and down by `dy`, with zeros where nothing moves in."""
+    moved = np.zeros_like(image)
+    (height, width), (left, top) = image.shape[:2], (max(dx, 0), max(dy, 0))
+    part = image[max(-dy, 0) : max(height - dy, 0), max(-dx, 0) : max(width - dx, 0)]
+    moved[top : top + part.shape[0], left : left + part.shape[1]] = part
+    return moved

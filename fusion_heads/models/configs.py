@@ -1,0 +1,29 @@
+"""Reading one of our configs outside `mim`."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from fusion_heads import shipped
+from fusion_heads.errors import InputError
+
+
+def read_config(path: str | Path, options: dict[str, Any] | None = None) -> Config:
+    """The config at `path`, or the shipped one of that path, with `options` (dotted key -> value) applied."""
+    found = next((candidate for candidate in (Path(path), shipped.ROOT / path) if candidate.is_file()), None)
+    if found is None or found.suffix != ".py":
+        raise InputError(f"{path}: no such config. Give a .py file, such as mm_configs/msrs/early_r18.py.")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "pkg_resources is deprecated")
+        cfg = Config.fromfile(found)
+    cfg.merge_from_dict(options or {})
+    if "sensors" not in cfg.get("model", {}):
+        raise InputError(f"{path}: has no model.sensors. Use a config that inherits one of ours.")
+    return cfg
+
+
+def streams_of(model: dict[str, Any]) -> list[list[str]]:
+    """The streams of a config's model, or of all its members."""
+    return [stream for member in model.get("members", {"": model}).values() for stream in member["streams"]]

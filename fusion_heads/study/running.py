@@ -1,0 +1,46 @@
+"""Runners that keep to their own folder and log, so that one process can run many."""
+
+import copy
+import uuid
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+from fusion_heads.models.faults import with_fault  # first: it explains an OpenCV that MMEngine cannot import
+
+# isort: split
+from mmengine.config import Config
+
+from fusion_heads.models.runner import FusionRunner
+
+Fault = tuple[str, str]  # a modality, and what is wrong with it
+
+
+@contextmanager
+def quiet_runner(cfg: Config, folder: Path) -> Iterator[FusionRunner]:
+    # MMEngine keeps one logger, message hub and visualiser for each name, for the life of the process.
+    cfg.experiment_name = cfg.visualizer.name = uuid.uuid4().hex
+    cfg.work_dir = str(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "output.log").open("a") as log, redirect_stdout(log), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"mm(engine|det|cv)\b")
+        runner = FusionRunner.from_cfg(cfg)
+        try:
+            yield runner
+        finally:
+            for handler in runner.logger.handlers[:]:
+                runner.logger.removeHandler(handler)
+                handler.close()
+
+
+def score_checkpoint(
+    cfg: Config, checkpoint: str, split: str, folder: Path, fault: Fault | None = None, out: Path | None = None
+) -> dict[str, float]:
+    """What `mim test` would log for this split. The detections are saved in `out`."""
+    cfg = copy.deepcopy(cfg)
+    cfg.load_from, cfg.resume = checkpoint, False
+    cfg.test_dataloader = with_fault(cfg, split, *fault) if fault else cfg[f"{split}_dataloader"]
+    cfg.test_evaluator = dict(cfg[f"{split}_evaluator"], out=out and str(out))
+    with quiet_runner(cfg, folder) as runner:
+        return runner.test()

@@ -1,0 +1,4 @@
+_base_ = "rgb_thermal_r50.py"
+
+model = dict(classes=["person"])
+train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(name="llvip"))

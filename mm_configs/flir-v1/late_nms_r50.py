@@ -1,0 +1,11 @@
+_base_ = "../_base_/flir_v1_r50.py"
+
+model = dict(
+    type="LateFusion",
+    members=dict(
+        thermal=dict(streams=[["thermal"]]),
+        early=dict(streams=[["rgb", "thermal"]]),
+        middle=dict(streams=[["rgb"], ["thermal"]]),
+    ),
+    rule="nms",
+)

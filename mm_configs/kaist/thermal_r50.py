@@ -1,0 +1,3 @@
+_base_ = "../_base_/kaist_r50.py"
+
+model = dict(streams=[["thermal"]])

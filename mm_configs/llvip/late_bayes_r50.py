@@ -1,0 +1,3 @@
+_base_ = "late_nms_r50.py"
+
+model = dict(rule="bayes")

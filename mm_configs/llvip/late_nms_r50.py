@@ -1,0 +1,7 @@
+_base_ = "../_base_/llvip_r50.py"
+
+model = dict(
+    type="LateFusion",
+    members=dict(rgb=dict(streams=[["rgb"]]), thermal=dict(streams=[["thermal"]])),
+    rule="nms",
+)

@@ -1,0 +1,3 @@
+_base_ = "../_base_/msrs_retina_r18.py"
+
+model = dict(streams=[["rgb", "thermal"]])

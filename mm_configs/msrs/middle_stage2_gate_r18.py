@@ -1,0 +1,3 @@
+_base_ = "middle_stage2_r18.py"
+
+model = dict(merge=dict(type="GateMerge"))

@@ -1,0 +1,148 @@
+"""What a CPU can show about the CUDA path."""
+
+from collections import Counter
+
+import pytest
+import torch
+from detectors import DEVICES, batch, build, config
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from fusion_heads.models import precision
+from fusion_heads.models.fast import nms
+from fusion_heads.models.fast.detector import FastFasterRCNN
+from fusion_heads.models.fast.pyramid import Pyramid
+from fusion_heads.models.fast.targets import Truth
+
+pytestmark = pytest.mark.usefixtures("data_root")
+aten = torch.ops.aten
+
+
+class Waits(TorchDispatchMode):
+    """Counts the operators that make the host wait for a GPU: scalar reads and shapes that depend on data."""
+
+    def __init__(self):
+        super().__init__()
+        self.counts = Counter()
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        waits = bool({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(function.tags))
+        if function in (aten.index.Tensor, aten.index_put_.default):
+            waits = any(index is not None and index.dtype == torch.bool for index in args[1])
+        if (waits and kwargs.get("output_size") is None) or "nms" in str(function):
+            self.counts[str(function)] += 1
+        return function(*args, **kwargs)
+
+
+def waits(layers, images, mode):
+    cfg = config("demo/middle_tiny", model__layers=layers, model__precision="fp32")
+    model, data = build(cfg).train(mode == "loss"), batch(cfg, count=images)
+    with Waits() as seen:
+        output = model(**model.data_preprocessor(data, mode == "loss"), mode=mode)
+        if mode == "loss":
+            model.parse_losses(output)[0].backward()
+    return seen.counts
+
+
+@pytest.mark.parametrize("mode", ["loss", "predict"])
+def test_the_host_waits_a_few_times_a_batch_and_never_once_an_image(mode, monkeypatch):
+    monkeypatch.setattr(nms, "by_library", nms.by_iteration)  # as on a GPU
+    two, eight, stock = waits("fast", 2, mode), waits("fast", 8, mode), waits("stock", 8, mode)
+    # NMS checks for its fixed point every eight rounds, so its count follows the longest chain of overlaps.
+    assert max(two.pop("aten.equal.default"), eight.pop("aten.equal.default")) <= 4
+    assert two == eight
+    assert 0 < eight.total() <= 7
+    assert stock.total() >= 4 * 8
+
+
+class NoDefaultDevice(TorchFunctionMode):
+    """Refuses to make a tensor unless its device is taken from another."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if function in (torch.arange, torch.zeros, torch.ones, torch.empty, torch.full, torch.rand, torch.eye):
+            assert isinstance(kwargs.get("device"), torch.device), f"{function.__name__} does not name its device"
+        return function(*args, **kwargs)
+
+
+@pytest.mark.parametrize("merge", ["ConcatMerge", "GateMerge", "AttentionMerge"])
+def test_no_tensor_is_made_on_a_fixed_device(merge):
+    cfg = config("demo/middle_tiny", model__merge=dict(type=merge))
+    model = build(cfg)
+    data = model.data_preprocessor(batch(cfg), True)
+    with NoDefaultDevice():
+        assert model(**data, mode="loss")["loss_cls"].isfinite()
+        assert len(model.eval()(**data, mode="predict")) == 2
+
+
+def test_the_rpn_loss_runs_on_a_device_that_holds_no_data():
+    """On `meta` a scalar read, a shape that depends on data, or a stray CPU tensor is an error."""
+    cfg = config("demo/middle_tiny", model__precision="fp32")
+    model = build(cfg)
+    data = model.data_preprocessor(batch(cfg), True)
+    model.to("meta")
+    samples = [sample.to("meta") for sample in data["data_samples"]]
+    pyramid = Pyramid(model.extract_feat(data["inputs"].to("meta")), torch.float32)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "autocast", lambda *args, **kwargs: torch.enable_grad())
+        losses = model.rpn_head.batch_loss(pyramid, samples, Truth.of(samples))
+    sum(losses.values()).backward()
+    assert model.rpn_head.rpn_conv.weight.grad.is_meta
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["bf16", "fp16"])
+@pytest.mark.parametrize("fp32_neck", [False, True])
+def test_in_16_bits_boxes_scores_and_losses_stay_in_fp32(name, fp32_neck, device):
+    """Under autocast a GPU's GroupNorm returns fp32, and a CPU's 16 bits."""
+    cfg = config("demo/early_tiny", model__precision="fp32")
+    model = build(cfg).to(device)
+    data = model.data_preprocessor(batch(cfg), True)
+    if fp32_neck:
+        model.neck.register_forward_hook(lambda module, args, levels: tuple(level.float() for level in levels))
+    hidden = []
+    model.roi_head.bbox_head.shared_fcs[0].register_forward_hook(lambda module, args, out: hidden.append(out.dtype))
+    losses = []
+    for model.precision in ("fp32", name):
+        torch.manual_seed(0)
+        losses.append({key: value for key, value in model(**data, mode="loss").items() if key != "acc"})
+    assert hidden == [torch.float32, precision.DTYPES[name]]
+    torch.testing.assert_close(losses[1], losses[0], rtol=0.3, atol=0.05)  # dtypes too
+    sum(losses[1].values()).backward()
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())
+    with torch.no_grad():
+        found = model.eval()(**data, mode="predict")[0].pred_instances
+    assert {found[key].dtype for key in ("bboxes", "scores", "posteriors", "variances")} == {torch.float32}
+    assert (found.scores != found.scores.to(precision.DTYPES[name]).float()).any()
+
+
+@pytest.mark.parametrize(("major", "wanted"), [(6, "fp32"), (7, "fp16"), (8, "bf16"), (9, "bf16")])
+def test_auto_follows_the_gpu(major, wanted, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (major, 0))
+    assert precision._native.__wrapped__(torch.device("cuda")) == wanted
+
+
+@pytest.mark.parametrize(("native", "wanted"), [(False, "fp32"), (True, "bf16")])
+def test_auto_follows_the_cpu(native, wanted, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)  # fails if torch drops it
+    assert precision._native.__wrapped__(torch.device("cpu")) == wanted
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        dict(
+            model__roi_head__bbox_head__loss_bbox=dict(type="GIoULoss"),
+            model__roi_head__bbox_head__reg_decoded_bbox=True,
+        ),
+        dict(model__train_cfg__rcnn__sampler__neg_pos_ub=3),
+        dict(model__test_cfg__rcnn__nms__class_agnostic=True),
+        dict(model__rpn_head__num_convs=2),
+    ],
+)
+def test_settings_that_the_fast_heads_do_not_cover_get_the_stock_heads(options):
+    cfg = config("demo/early_tiny", **options)
+    model = build(cfg)
+    assert not isinstance(model, FastFasterRCNN)
+    assert model(**model.data_preprocessor(batch(cfg), True), mode="loss")["loss_bbox"].isfinite()
