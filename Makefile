@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 
-.PHONY: demo test lint install
+.PHONY: demo test cuda lint install
 
 demo: install
 	$(BIN)/fusion-heads demo
 
 test: install
 	$(BIN)/pytest
+
+cuda: install
+	$(BIN)/python benchmark/speed/cuda.py
+	$(BIN)/fusion-heads report
 
 lint: install
 	$(BIN)/ruff check .

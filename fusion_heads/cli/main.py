@@ -43,6 +43,11 @@ def _parser() -> ArgumentParser:
     prepare.add_argument("source", type=Path, help="the dataset as distributed")
     prepare.add_argument("--out", type=Path, help="folder for <split>.json; default: $FUSION_HEADS_DATA/<card>")
     prepare.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="any option of the card")
+    prepare.add_argument("--masks", type=Path, help="a folder of class masks; see docs/aerial.md")
+    prepare.add_argument(
+        "--tile", type=int, nargs="?", const=1024, metavar="SIZE", help="cut scenes into tiles of 1024"
+    )
+    prepare.add_argument("--overlap", type=int, help="of neighbouring tiles; default: 200 for every 1024 of SIZE")
 
     bench = command("bench", "studies", "train, predict, fuse and score a study; resumes")
     bench.add_argument("study", help="a shipped study's or a prepared dataset's name, or a path to a study")
@@ -98,6 +103,18 @@ def _parser() -> ArgumentParser:
     evaluate.add_argument("--plot", type=Path, help="draw the miss-rate curve to a .png, .svg or .pdf")
     evaluate.add_argument("--against", type=Path, help="other detections: give the difference and its 95%% interval")
     evaluate.add_argument("--block", type=int, help="resample runs of this many frames; default: videos, or frames")
+
+    probmap = command("probmap", "aerial", "turn a mask into a probability map")
+    probmap.add_argument("mask", type=Path, help="an image; every pixel that is not black is in the mask")
+    probmap.add_argument("--method", required=True, choices=("distance", "neighbourhood", "shift-prior"))
+    probmap.add_argument("--alpha", type=float, default=1.0, help=f"neighbourhood: decay per pixel; {_DEFAULT}")
+    probmap.add_argument("--radius", type=int, default=5, help=f"neighbourhood: the window's reach; {_DEFAULT}")
+    probmap.add_argument("--out", type=Path, required=True, help=".npy (0 to 1) or .png (0 to 255)")
+
+    task2 = command("task2", "aerial", "write detections as DOTA's Task 2 files")
+    task2.add_argument("labels", type=Path, help="<split>.scenes.json")
+    task2.add_argument("detections", type=Path)
+    task2.add_argument("--out", type=Path, required=True, help="a folder")
     return parser
 
 

@@ -2,9 +2,11 @@
 
 import shlex
 from argparse import Namespace
+from dataclasses import replace
 
 from fusion_heads import shipped
 from fusion_heads.cli.options import key_values
+from fusion_heads.errors import InputError
 
 
 def run_demo(args: Namespace) -> None:
@@ -15,12 +17,17 @@ def run_demo(args: Namespace) -> None:
 
 def run_prepare(args: Namespace) -> None:
     from fusion_heads.data.card import load_card
+    from fusion_heads.data.cutting import Cut
     from fusion_heads.data.manifest import dataset_folder
     from fusion_heads.data.prepare import prepare
     from fusion_heads.data.scaffold import write_scaffold
 
     card = load_card(args.card, key_values("--option", args.option))
-    manifests = prepare(card, args.source, args.out or dataset_folder(card.name))
+    if args.tile is not None:
+        card = replace(card, cut=Cut(args.tile, args.tile * 200 // 1024 if args.overlap is None else args.overlap))
+    elif args.overlap is not None:
+        raise InputError("--overlap needs --tile.")
+    manifests = prepare(card, args.source, args.out or dataset_folder(card.name), masks=args.masks)
     if "train" in manifests and card.path.resolve().parent != shipped.CARDS:
         study = write_scaffold(card, manifests["train"])
         print(f"Configs for mim train: {study.parent / 'configs'}")

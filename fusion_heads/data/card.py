@@ -7,7 +7,8 @@ from typing import Any
 
 from fusion_heads import shipped
 from fusion_heads.data.annotations import TEXT_FORMATS, class_key
-from fusion_heads.data.manifest import SPLITS
+from fusion_heads.data.cutting import Cut
+from fusion_heads.data.manifest import MASKS, SPLITS
 from fusion_heads.data.patterns import fields_of
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_keys, read_yaml
@@ -48,6 +49,10 @@ class Card:
     metric: str
     options: dict[str, str]
     chosen: list[str]  # the paths given as options, which must exist
+    test_from_val: int | None  # one in this many validation frames becomes the test split
+    cut: Cut | None
+    mask_colours: list[list[int]]  # of each class, as RGB
+    skip_with_masks: list[str]  # frames whose masks are known to be unusable
     refuse: dict[str, str]  # a path -> why a source that has it cannot be used
 
     @property
@@ -63,7 +68,8 @@ def load_card(name: str, options: dict[str, str] | None = None) -> Card:
     """Read a shipped card by name, or any card by path. `options` override the card's own."""
     path = shipped.find(name, shipped.CARDS)
     card = read_yaml(path)
-    rest = "about ignore drop splits text_labels tags video run_length metric options refuse"
+    rest = "about ignore drop splits text_labels tags video run_length metric options refuse "
+    rest += "test_from_val resize mask_colours skip_with_masks"
     check_keys(path, card, {"classes", "modalities", "labels"}, set(rest.split()))
     reader = _Reader(path, card, options or {})
     classes, ignore, drop = (reader.words(key, card.get(key, [])) for key in ("classes", "ignore", "drop"))
@@ -86,6 +92,10 @@ def load_card(name: str, options: dict[str, str] | None = None) -> Card:
         run_length=reader.count("run_length", card.get("run_length", 10)),
         metric=reader.choice("metric", ["coco", "voc", "voc07", "miss-rate"]),
         options=reader.options,
+        test_from_val=reader.count("test_from_val", card["test_from_val"]) if "test_from_val" in card else None,
+        cut=Cut(reader.count("resize", card["resize"])) if "resize" in card else None,
+        mask_colours=reader.colours(classes),
+        skip_with_masks=reader.words("skip_with_masks", card.get("skip_with_masks", [])),
         chosen=reader.paths("--option", [value for value in (options or {}).values() if value != LABELLED]),
         refuse={key: " ".join(reader.words("refuse", why)) for key, why in reader.mapping("refuse").items()},
     )
@@ -145,6 +155,13 @@ class _Reader:
             raise self.fail(key, f"one of {', '.join(choices)}")
         return value
 
+    def colours(self, classes: list[str]) -> list[list[int]]:
+        given = self.mapping("mask_colours")
+        colours = [given.get(name, []) for name in classes] if given else []
+        if not all(isinstance(rgb, list) and [type(value) for value in rgb] == [int] * 3 for rgb in colours):
+            raise self.fail("mask_colours", "a mapping from every class to its [red, green, blue]")
+        return colours
+
     def expression(self, key: str) -> re.Pattern[str] | None:
         try:
             return re.compile(self.card[key], re.IGNORECASE) if key in self.card else None
@@ -159,8 +176,8 @@ class _Reader:
         if not re.fullmatch(r"[\w-]+", name) or ("folder" in entry) == ("files" in entry):
             raise self.fail(key, "named with letters, digits, _ and - only, and have either folder or files")
         channels, windows = self.count(f"{key}.channels", entry["channels"]), entry.get("windows", {})
-        if name == "rgb" and channels != 3:
-            raise self.fail(key, "named otherwise, unless it has three channels")
+        if name == MASKS or (name == "rgb" and channels != 3):
+            raise self.fail(key, f"named otherwise: rgb is for three channels, and {MASKS} for class masks")
         if not isinstance(windows, dict) or not all(_is_window(size, box) for size, box in windows.items()):
             raise self.fail(f"{key}.windows", "like {1800x1600: [x1, y1, x2, y2]}, in whole pixels inside the image")
         files = self.paths(key, entry.get("files", entry.get("folder")))

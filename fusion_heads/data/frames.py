@@ -22,6 +22,7 @@ class Frame:
     name: str
     files: dict[str, str | None]  # below the source; None where an optional modality is missing
     labels: str | CocoImage
+    folder: str  # of the split that it came from
 
 
 def find_splits(card: Card, source: Path, say: Callable[[str], None]) -> dict[str, list[Frame]]:
@@ -152,7 +153,7 @@ class _Split:
             modality for modality, path in files.items() if not (path or self.card.modalities[modality].optional)
         ]
         if not missing and key in self.labels:
-            return Frame(self.names[key], files, self.labels[key])
+            return Frame(self.names[key], files, self.labels[key], self.split.folder)
         seen = self.source / next(path for path in (*files.values(), self.labels.get(key)) if isinstance(path, str))
         if missing:
             raise InputError(

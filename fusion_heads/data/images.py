@@ -33,7 +33,8 @@ def read_image(
     image = conform(path, decode(path, header), channels, dtype, None if window else size)
     if window and size:
         part = image[window[1] : window[3], window[0] : window[2]]
-        image = np.dstack([cv2.resize(plane, size[::-1], interpolation=cv2.INTER_AREA) for plane in cv2.split(part)])
+        triples = (part[..., start : start + 3] for start in range(0, channels, 3))
+        image = np.dstack([cv2.resize(triple, size[::-1], interpolation=cv2.INTER_AREA) for triple in triples])
     return image
 
 

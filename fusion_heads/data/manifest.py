@@ -13,6 +13,7 @@ from fusion_heads.files import check_format, digest, file_digest, read_json
 
 VERSION = 1
 SPLITS = ("train", "val", "test")
+MASKS = "masks"  # the modality in which bit k of each pixel is class k
 
 
 def dataset_folder(name: str) -> Path:
@@ -36,6 +37,12 @@ class Manifest:
     @property
     def images(self) -> list[dict[str, Any]]:
         return self.coco["images"]
+
+    @property
+    def labels_path(self) -> Path:
+        """The labels to score against: those of the whole scenes, if the frames were cut from scenes."""
+        scenes = self.coco["info"].get("scenes")
+        return self.path.with_name(scenes["labels"]) if scenes else self.path
 
     def file(self, image: dict[str, Any], modality: str) -> Path | None:
         """None if the frame lacks this modality, which its card allowed."""
@@ -65,7 +72,8 @@ class Manifest:
         for image in self.images:
             files = {name: file_digest(file) for name in self.modalities if (file := self.file(image, name))}
             frames.append([image["id"], image["tags"], files, *image.get("windows", {}).items()])
-        return digest([self.classes, self.modalities, frames, self.coco["annotations"]])
+        scenes = [file_digest(self.labels_path)] if self.labels_path != self.path else []
+        return digest([self.classes, self.modalities, frames, self.coco["annotations"], *scenes])
 
 
 def load_manifest(folder: Path, split: str) -> Manifest:

@@ -1,6 +1,8 @@
 """From a dataset as distributed to its manifests. Nothing is written until every file has been checked."""
 
 import json
+import shutil
+import uuid
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,9 +12,11 @@ from typing import Any
 from tqdm import tqdm
 
 from fusion_heads.data.card import Card
+from fusion_heads.data.cutting import cut_scenes, scene_labels
 from fusion_heads.data.describe import Describer
 from fusion_heads.data.frames import Frame, find_splits
 from fusion_heads.data.manifest import SPLITS, VERSION, Manifest, load_manifest
+from fusion_heads.data.masks import MAX_CLASSES, Masks, find_masks
 from fusion_heads.data.splits import complete, refuse_overlap
 from fusion_heads.data.statistics import statistics
 from fusion_heads.errors import InputError
@@ -22,31 +26,72 @@ Say = Callable[[str], None]
 _SHOWN = 10  # dropped labels printed for each split
 
 
-def prepare(card: Card, source: Path, out: Path, say: Say = print) -> dict[str, Manifest]:
-    """Write `out/<split>.json` for each split of `source`. The images stay where they are."""
+def prepare(card: Card, source: Path, out: Path, say: Say = print, masks: Path | None = None) -> dict[str, Manifest]:
+    """Write `out/<split>.json` for each split of `source`. Images stay where they are, unless they are cut."""
     source = source.resolve()
-    if not source.is_dir():
-        raise InputError(f"{source}: no such folder. Give the folder that holds the dataset.")
+    for folder in (source, masks or source):
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder. Give the folder that holds the dataset.")
     found = find_splits(card, source, say)
     for name, frames in found.items():
         if published := card.splits[name].published:
             say(f"Found {len(frames):,} frames for {name}. Published: {published}.")
     splits = complete(card, found, say)
+    mask_files = _masks(card, splits, source, masks, say)
     describe = Describer(card, source, [frame for frames in splits.values() for frame in frames])
-    fresh = {name: _manifest(describe, name, splits[name], out) for name in SPLITS if name in splits}
+    fresh = {name: _manifest(describe, name, splits[name], out) for name in SPLITS if splits.get(name)}
 
     absent = [name for name in SPLITS if name not in fresh]
     kept = {name: load_manifest(out, name) for name in absent if (out / f"{name}.json").exists()}
     refuse_overlap({name: manifest.coco for name, manifest in (fresh | kept).items()}, out)
-    with ExitStack() as stack:
-        for manifest in fresh.values():
-            stack.enter_context(replacing(manifest.path)).write_text(json.dumps(manifest.coco), encoding="utf-8")
+    with ExitStack() as undo:
+        contents = {}
+        for name, scenes in fresh.items():
+            if card.cut or mask_files:
+                folder = out.resolve() / f"{name}.{uuid.uuid4().hex[:8]}.frames"
+                undo.callback(shutil.rmtree, folder, ignore_errors=True)
+                own = {frame.name: mask_files[frame.folder] for frame in splits[name] if mask_files}
+                fresh[name] = cut_scenes(scenes, card.cut, own, folder)
+            if card.cut:
+                contents[fresh[name].labels_path] = scene_labels(scenes)
+            fresh[name].coco["info"]["statistics"] = statistics(fresh[name])
+            contents[scenes.path] = fresh[name].coco
+        with ExitStack() as stack:
+            for path, content in contents.items():
+                stack.enter_context(replacing(path)).write_text(json.dumps(content), encoding="utf-8")
+        undo.pop_all()
 
-    for manifest in fresh.values():
+    for name, manifest in fresh.items():
+        for folder in out.glob(f"{name}.{'[0-9a-f]' * 8}.frames"):  # of the manifest replaced, or of a killed run
+            if folder.name != manifest.coco["info"].get("generated") and not source.is_relative_to(folder.resolve()):
+                shutil.rmtree(folder)
         _summarise(manifest, say)
     for name in absent:
         say(f"The source has no {name} split" + (f"; the earlier {name}.json stays." if name in kept else "."))
     return fresh
+
+
+def _masks(card: Card, splits: dict[str, list[Frame]], source: Path, root: Path | None, say: Say) -> dict[str, Masks]:
+    """The masks of each split's folder, or nothing. Frames that the card skips with masks leave `splits`."""
+    if not (root or card.mask_colours):
+        return {}
+    if len(card.classes) > MAX_CLASSES:
+        raise InputError(f"{card.path}: masks are supported for up to {MAX_CLASSES} classes.")
+    folders = {frame.folder for frames in splits.values() for frame in frames}
+    found = {
+        folder: find_masks(root or source, folder, card.classes, card.mask_colours, bool(root)) for folder in folders
+    }
+    if not root and not any(found.values()):
+        say("Found no masks, so only configs without maps will run. Give their folder as --masks.")
+        return {}
+    if missing := [folder for folder, masks in found.items() if not masks]:
+        raise InputError(f"{root or source}: holds no masks for {min(missing)}. docs/aerial.md gives their layouts.")
+    for name, frames in splits.items():
+        splits[name] = [frame for frame in frames if frame.name not in card.skip_with_masks]
+        for frame in frames:
+            if frame.name in card.skip_with_masks:
+                say(f"Leaving out {frame.name}: the card lists its mask as unusable.")
+    return {folder: masks for folder, masks in found.items() if masks}
 
 
 def _manifest(describe: Describer, split: str, frames: list[Frame], out: Path) -> Manifest:
@@ -63,9 +108,7 @@ def _manifest(describe: Describer, split: str, frames: list[Frame], out: Path) -
     info = format_header("manifest", VERSION) | info | {"options": card.options, "dropped": dropped}
     categories = [{"id": index, "name": name} for index, name in enumerate(card.classes, 1)]
     coco = {"info": info, "categories": categories, "images": images, "annotations": annotations}
-    manifest = Manifest(out / f"{split}.json", coco)
-    info["statistics"] = statistics(manifest)
-    return manifest
+    return Manifest(out / f"{split}.json", coco)
 
 
 def _summarise(manifest: Manifest, say: Say) -> None:

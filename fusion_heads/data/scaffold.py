@@ -53,7 +53,8 @@ def write_scaffold(card: Card, train: Manifest) -> Path:
 
 def _base(card: Card, train: Manifest, size: str, out: Path) -> str:
     sensors = {}
-    for name, modality in train.modalities.items():
+    for name in card.modalities:
+        modality = train.modalities[name]
         colour = modality["channels"] == 3
         measured = {
             key: values[:: -1 if colour else 1] for key, values in train.coco["info"]["statistics"][name].items()

@@ -28,6 +28,12 @@ def complete(card: Card, splits: dict[str, list[Frame]], say: Callable[[str], No
     splits, run_length, wanted = dict(splits), card.run_length, ["val"]
     if "all" in splits:
         splits["train"], wanted = splits.pop("all"), ["test", "val"]
+    if card.test_from_val and "test" not in splits and len(splits.get("val", [])) > 1:
+        frames = splits["val"]
+        chosen = {len(frames) - 1 - index for index in range(0, len(frames), card.test_from_val)}
+        splits["val"] = [frame for index, frame in enumerate(frames) if index not in chosen]
+        splits["test"] = [frames[index] for index in sorted(chosen)]
+        say(f"One in {card.test_from_val} validation frames, {len(chosen):,} in all, becomes the test split.")
     for name in wanted:
         if name in splits or "train" not in splits:
             continue

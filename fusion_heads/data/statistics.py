@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fusion_heads.data.manifest import Manifest
+from fusion_heads.data.manifest import MASKS, Manifest
 
 SAMPLE = 300
 _PIXELS = 50_000  # from each frame, about
@@ -15,7 +15,9 @@ def statistics(manifest: Manifest) -> dict[str, dict[str, list[float]]]:
     """Modality -> `mean` and `std` of each channel, in the order of a decoded image. Decoding checks the sample."""
     chosen = np.random.default_rng(0).permutation(len(manifest.images))[:SAMPLE]
     return {
-        name: _of_modality(manifest, [manifest.images[i] for i in sorted(chosen)], name) for name in manifest.modalities
+        name: _of_modality(manifest, [manifest.images[i] for i in sorted(chosen)], name)
+        for name in manifest.modalities
+        if name != MASKS
     }
 
 

@@ -1,7 +1,7 @@
 """Generated scenes in the layouts that public datasets are distributed in, for trying things without them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from fusion_heads.compat.opencv import cv2
 from fusion_heads.data.scenes import HEIGHT, WIDTH, scene
 from fusion_heads.files import write_text
 
-Boxes = list[tuple[int, float, float, float, float]]  # class index, x, y, w, h
+Boxes = list[tuple[int, int, int, int, int]]  # class index, x, y, w, h
 
 
 def write_kaist(root: Path, frames: int = 2) -> None:
@@ -84,7 +84,23 @@ def write_m3fd(root: Path, frames: int = 12) -> None:
         write_text(root / "Annotation" / f"{number:05d}.xml", voc_xml(labels, rgb.shape))
 
 
-TREES = {
+def write_dota(root: Path, frames: int = 3) -> None:
+    """Scenes of 640x480, with iSAID's masks in a folder `masks` beside the images."""
+    kinds = [("plane", (255, 127, 0)), ("harbor", (155, 100, 0)), ("small-vehicle", (127, 0, 0))]  # in BGR
+    scenes = _scenes(scale=(5, 5))
+    for first, split in ((0, "train"), (1000, "val")):
+        for number, (rgb, _, boxes) in zip(range(first, first + frames), scenes, strict=False):
+            mask, text = np.zeros_like(rgb), "imagesource:generated\ngsd:null\n"
+            for label, x, y, w, h in boxes:
+                mask[y : y + h, x : x + w] = kinds[label][1]
+                text += f"{x} {y} {x + w} {y} {x + w} {y + h} {x} {y + h} {kinds[label][0]} 0\n"
+            _save(root / split / "images" / f"P{number:04d}.png", rgb)
+            _save(root / split / "masks" / f"P{number:04d}_instance_color_RGB.png", mask)
+            write_text(root / split / "labelTxt" / f"P{number:04d}.txt", text)
+
+
+TREES: dict[str, Callable[..., None]] = {
+    "dota": write_dota,
     "kaist": write_kaist,
     "flir-v1": write_flir_v1,
     "flir-aligned": write_flir_aligned,

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+SHIFT = (0.05, 0.1)  # the shortest and longest shift of a mask, as fractions of the width
+
 
 def random_shift(rng: np.random.Generator, length: float) -> tuple[int, int]:
     """(dx, dy) in a uniformly random direction."""

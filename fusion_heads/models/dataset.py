@@ -7,8 +7,9 @@ from typing import Any
 from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from fusion_heads.data.manifest import Manifest, dataset_folder, load_manifest
+from fusion_heads.data.manifest import MASKS, Manifest, dataset_folder, load_manifest
 from fusion_heads.errors import InputError
+from fusion_heads.models.mask_maps import ProbabilityMaps
 
 
 def open_manifest(name: str, split: str, data_root: str | None = None) -> Manifest:
@@ -19,14 +20,22 @@ def open_manifest(name: str, split: str, data_root: str | None = None) -> Manife
 class ManifestDataset(BaseDataset):
     """Reads `<data_root>/<split>.json`, where `data_root` defaults to `$FUSION_HEADS_DATA/<name>`.
 
-    `modalities` are the ones to load, all by default. Other arguments are those of MMEngine's `BaseDataset`.
+    `modalities` are the ones to load, all by default. `maps` are the arguments of `ProbabilityMaps`, which then runs
+    on the manifest's masks just before the pipeline's last step, with fixed shifts in `test_mode`. Other arguments
+    are those of MMEngine's `BaseDataset`.
     """
 
     def __init__(
-        self, name: str, split: str, data_root: str | None = None, modalities: list[str] | None = None, **base: Any
+        self,
+        name: str,
+        split: str,
+        data_root: str | None = None,
+        modalities: list[str] | None = None,
+        maps: dict[str, Any] | None = None,
+        **base: Any,
     ) -> None:
         self._location = (name, split, data_root)
-        self._modalities = modalities
+        self._modalities, self._maps = modalities, maps
         super().__init__(**base)
 
     def get_cat_ids(self, idx: int) -> list[int]:
@@ -35,7 +44,13 @@ class ManifestDataset(BaseDataset):
 
     def load_data_list(self) -> list[dict[str, Any]]:
         manifest = open_manifest(*self._location)
-        names = list(self._modalities or manifest.modalities)
+        names = list(self._modalities or [name for name in manifest.modalities if name != MASKS])
+        if self._maps:
+            if MASKS not in manifest.modalities:
+                raise InputError(f"{manifest.path}: has no masks to make maps from. Prepare it again with --masks.")
+            names.append(MASKS)
+            maps = ProbabilityMaps(**{"seed": 0 if self.test_mode else None, **self._maps}, names=manifest.classes)
+            self.pipeline.transforms.insert(-1, maps)
         if unknown := set(names) - manifest.modalities.keys():
             raise InputError(
                 f"dataset.modalities: {manifest.path} has no {unknown.pop()!r}. Use {', '.join(manifest.modalities)}."

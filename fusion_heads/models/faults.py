@@ -28,6 +28,8 @@ class SensorFault(BaseTransform):
         self.modality, self.fault, self.sigma, self.shift = modality, fault, noise * np.array(std), shift
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        if self.modality not in results["images"]:
+            raise InputError(f"{self.modality} is made from masks, not loaded. Vary dataset.maps in place of a sweep.")
         image, rng = results["images"][self.modality], np.random.default_rng(results["img_id"])
         if self.fault == "dark":
             spoiled = np.zeros_like(image)

@@ -1,6 +1,7 @@
 """The score that `mim train` and `mim test` log."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from mmdet.registry import METRICS
@@ -8,14 +9,19 @@ from mmengine.evaluator import BaseMetric
 
 from fusion_heads.data.detections import Detections, concatenate
 from fusion_heads.data.labels import read_labels
+from fusion_heads.data.manifest import load_manifest
 from fusion_heads.data.results import save_detections
+from fusion_heads.late.tiles import to_scenes
 from fusion_heads.metrics import Metric
 from fusion_heads.models.instances import to_table
 
 
 @METRICS.register_module()
 class ManifestMetric(BaseMetric):
-    """Any of our metrics, against the dataset's manifest. `out` names a file to save the detections in."""
+    """Any of our metrics, against the dataset's manifest. `out` names a file to save the detections in.
+
+    Detections in tiles or resized scenes are first brought back to their scenes.
+    """
 
     default_prefix = ""
 
@@ -31,9 +37,11 @@ class ManifestMetric(BaseMetric):
         self.results.extend(to_table(sample["pred_instances"], sample["img_id"]) for sample in data_samples)
 
     def compute_metrics(self, results: list[Detections]) -> dict[str, float]:
-        detections = concatenate(results)
+        path = Path(self.dataset_meta["manifest"])
+        manifest = load_manifest(path.parent, path.stem)
+        detections = to_scenes(manifest, concatenate(results))
         if self.out:
             save_detections(self.out, detections)
-        truth = read_labels(self.dataset_meta["manifest"])
+        truth = read_labels(manifest.labels_path)
         scores = self.metric.score(truth.shown(detections.seen), detections)
         return {f"MR/{tag}": value for tag, value in scores.items()} if self.metric.lower_is_better else scores

@@ -10,10 +10,13 @@ from mmdet.datasets.transforms import PackDetInputs
 from mmdet.registry import TRANSFORMS
 from mmengine.dataset import Compose
 
+from fusion_heads.compat.opencv import cv2
 from fusion_heads.data.images import read_image
+from fusion_heads.data.manifest import MASKS
 from fusion_heads.errors import InputError
 
 Results = dict[str, Any]
+_INSIDE = 1e4  # unlike any value that a transform pads with
 
 
 @TRANSFORMS.register_module()
@@ -42,20 +45,46 @@ class Registered(BaseTransform):
             raise InputError("Registered cannot wrap transforms that mix several frames, such as Mosaic. Remove it.")
         numpy_state, python_state = np.random.get_state(), random.getstate()
         rest = {key: value for key, value in results.items() if key not in ("images", "instances")}
+        moved: Results | None = {}
+
+        def move(triple: np.ndarray) -> np.ndarray | None:
+            nonlocal moved
+            np.random.set_state(numpy_state)
+            random.setstate(python_state)
+            moved = self.transforms(copy.deepcopy(rest) | {"img": triple})
+            return None if moved is None else moved.pop("img")
+
         images = {}
         for name, image in results["images"].items():
-            parts = []
-            for start in range(0, image.shape[2], 3):
-                part = image[..., start : start + 3]
-                np.random.set_state(numpy_state)
-                random.setstate(python_state)
-                triple = np.dstack([part] + [part[..., -1:]] * (3 - part.shape[2]))
-                moved = self.transforms(copy.deepcopy(rest) | {"img": triple})
-                if moved is None:
-                    return None
-                parts.append(moved.pop("img")[..., : part.shape[2]])
-            images[name] = np.dstack(parts)
-        return results | moved | {"images": images}
+            parts = [_coordinates(image)] if name == MASKS else _triples(image)
+            if (first := move(parts[0])) is None:
+                return None
+            if name == MASKS:
+                images[name] = _nearest(image, first)
+            else:
+                whole = np.dstack([first, *map(move, parts[1:])]) if len(parts) > 1 else first
+                images[name] = whole[..., : image.shape[2]]
+        return results | (moved or {}) | {"images": images}
+
+
+def _triples(image: np.ndarray) -> list[np.ndarray]:
+    """Copies of three channels each. The last channel fills the last one."""
+    *full, last = (image[..., start : start + 3] for start in range(0, image.shape[2], 3))
+    filled = last.copy() if last.shape[2] == 3 else cv2.merge([last[..., 0], last[..., -1], last[..., -1]])
+    return [*(part.copy() for part in full), filled]
+
+
+def _coordinates(image: np.ndarray) -> np.ndarray:
+    """Masks must not be blended, so each pixel's x and y go through the transforms in their place."""
+    grid = np.full((*image.shape[:2], 3), _INSIDE, np.float32)
+    grid[..., 0], grid[..., 1] = np.arange(image.shape[1]), np.arange(image.shape[0])[:, None]
+    return grid
+
+
+def _nearest(image: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
+    x, y, inside = cv2.split(np.ascontiguousarray(coordinates))
+    x[abs(inside - _INSIDE) > 1] = -9
+    return cv2.remap(image, x, y, cv2.INTER_NEAREST)[..., None]
 
 
 @TRANSFORMS.register_module()
@@ -99,9 +128,10 @@ class PackModalities(PackDetInputs):
 
     def transform(self, results: Results) -> Results:
         images = results["images"]
-        stacked = np.dstack(list(images.values()))
+        planes = [plane for image in images.values() for plane in image.transpose(2, 0, 1)]
         # 8-bit data stays 8-bit until it is on the device; torch has little support for other unsigned types.
-        results["img"] = stacked if stacked.dtype == np.uint8 else stacked.astype(np.float32)
+        dtype = np.uint8 if all(plane.dtype == np.uint8 for plane in planes) else np.float32
+        results["img"] = np.array(planes, dtype).transpose(1, 2, 0)  # already in the order that packing wants
         results.setdefault("scale_factor", (1.0, 1.0))
         packed = super().transform(results)
         packed["data_samples"].set_metainfo({"channels": {name: image.shape[2] for name, image in images.items()}})

@@ -109,7 +109,7 @@ class SeedBench:
             return sources[0]
         if not row.calibrate:
             return fuse(sources, row.rule, **row.options)
-        truth, metric = read_labels(runs[0].manifest("val").path), runs[0].metric("val")
+        truth, metric = read_labels(runs[0].manifest("val").labels_path), runs[0].metric("val")
         validation = {f"{i}: {run.row.name}": read_detections(run.predict("val")) for i, run in enumerate(runs, 1)}
         if split == "val":
             return cross_validated(truth, validation, metric, row.rule, row.options)
@@ -136,7 +136,7 @@ class SeedBench:
         detections = self.detections(row, split)
         seconds = time.monotonic() - start
         save_detections(self.folder / file_name(row.name) / f"{split}.seed{self.seed}.json", detections)
-        truth, metric = read_labels(run.manifest(split).path), run.metric(split)
+        truth, metric = read_labels(run.manifest(split).labels_path), run.metric(split)
         truth = truth.shown(read_detections(run.predict(split)).seen)
         values = {key: round(value, 3) for key, value in metric.score(truth, detections).items()}
         about = {"data": run.data(split), "images": len(truth.images), "seconds": round(seconds, 2)}
@@ -145,7 +145,7 @@ class SeedBench:
     def _sweep(self, row: TrainedRow | LateRow) -> dict[str, Any]:
         """The validation headline with each sensor spoiled in each way."""
         runs = self._runs_of(row)
-        truth, metric = read_labels(runs[0].manifest("val").path), runs[0].metric("val")
+        truth, metric = read_labels(runs[0].manifest("val").labels_path), runs[0].metric("val")
         truth = truth.shown(read_detections(runs[0].predict("val")).seen)
         faults = faults_of([stream for run in runs for stream in run.streams], runs[0].cfg.model.sensors)
         values = {" ".join(f): metric.headline(metric.match(truth, self.detections(row, "val", f))) for f in faults}

@@ -1,18 +1,27 @@
+import re
+
 import numpy as np
 import pytest
 import torch
 from detectors import CONFIGS, DEVICES, batch, build, config
 from mmengine.optim import build_optim_wrapper
 
+from fusion_heads.data.card import load_card
+from fusion_heads.models.configs import streams_of
 from fusion_heads.models.instances import to_table
 
 SHIPPED = sorted(f"{path.parent.name}/{path.stem}" for path in CONFIGS.glob("[!_]*/*.py"))
+# The rest differ from one of these by their data or their rule. benchmark/smoke.py runs those of paper size.
+STEPPED = [name for name in SHIPPED if name.startswith(("demo", "msrs")) and not re.search("late_[pab].*r50", name)]
 
 
 def smoke(name):
     """The config with no pretraining, on the test scenes at their own small size, with few RoIs."""
-    cfg = config(name, model__backbone__init_cfg=None, model__train_cfg__rcnn__sampler__num=16)
-    cfg.model.test_cfg.rpn.max_per_img = 20
+    cfg = config(name, model__backbone__init_cfg=None)
+    if cfg.model.detector == "FasterRCNN":
+        cfg.model.train_cfg.rcnn.sampler.num, cfg.model.test_cfg.rpn.max_per_img = 16, 20
+    else:
+        cfg.model.test_cfg.score_thr = 0.001
     for split in ("train", "val"):
         for step in cfg[f"{split}_dataloader"].dataset.pipeline:
             if step.type == "Registered":
@@ -20,12 +29,30 @@ def smoke(name):
     return cfg
 
 
+@pytest.mark.parametrize("name", sorted(set(SHIPPED) - set(STEPPED)))
+def test_every_other_config_agrees_with_its_card(name):
+    cfg, card = config(name), load_card(name.split("/")[0])
+    assert (cfg.model.classes, cfg.test_evaluator.get("metric", "coco")) == (card.classes, card.metric)
+    channels = {key: modality.channels for key, modality in card.modalities.items()}
+    for split in ("train", "val", "test"):
+        dataset = cfg[f"{split}_dataloader"].dataset
+        assert (dataset.name, dataset.split) == (card.name, split)
+        maps = {"maps": len(dataset.maps.get("classes", card.classes))} if "maps" in dataset else {}
+        for stream in streams_of(cfg.model):
+            assert all(len(cfg.model.sensors[key].mean) == (channels | maps)[key] for key in stream)
+            assert stream != ["rgb"] or card.modalities["rgb"].alone
+
+
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", SHIPPED)
-def test_every_shipped_config_builds_trains_a_step_and_predicts(data_root, name, device):
+@pytest.mark.parametrize("name", STEPPED)
+def test_every_kind_of_config_builds_trains_a_step_and_predicts(data_root, name, device):
     cfg = smoke(name)
     model = build(cfg).to(device)
-    before = {key: weight.clone() for key, weight in model.named_parameters() if "fc_cls.weight" in key}
+    before = {
+        key: weight.clone()
+        for key, weight in model.named_parameters()
+        if key.endswith(("fc_cls.weight", "retina_cls.weight"))
+    }
     losses = model.train_step(batch(cfg), build_optim_wrapper(model, cfg.optim_wrapper))
     assert losses["loss"].isfinite()
     assert before

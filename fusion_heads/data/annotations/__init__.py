@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fusion_heads.data.annotations.bbgt import read_bbgt
+from fusion_heads.data.annotations.dota import read_dota
 from fusion_heads.data.annotations.label import Label, class_key
 from fusion_heads.data.annotations.voc import read_voc
 from fusion_heads.data.annotations.yolo import read_yolo
@@ -10,10 +11,12 @@ from fusion_heads.data.annotations.yolo import read_yolo
 __all__ = ["SUFFIXES", "TEXT_FORMATS", "Label", "class_key", "read_label_file"]
 
 SUFFIXES = (".txt", ".xml")  # of files that label one frame
-TEXT_FORMATS = ("yolo", "bbgt")
+TEXT_FORMATS = ("yolo", "bbgt", "dota")
 
 
 def read_label_file(path: Path, text_format: str, classes: list[str], height: int, width: int) -> list[Label]:
     if path.suffix.lower() == ".xml":
         return read_voc(path, height, width)
-    return read_yolo(path, classes, height, width) if text_format == "yolo" else read_bbgt(path)
+    if text_format == "yolo":
+        return read_yolo(path, classes, height, width)
+    return read_bbgt(path) if text_format == "bbgt" else read_dota(path)

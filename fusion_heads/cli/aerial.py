@@ -1,0 +1,36 @@
+"""`probmap` and `task2`."""
+
+from argparse import Namespace
+
+import numpy as np
+
+from fusion_heads.data.drawing import write_picture
+from fusion_heads.data.headers import read_header
+from fusion_heads.data.images import decode
+from fusion_heads.data.labels import read_labels
+from fusion_heads.data.results import read_detections
+from fusion_heads.data.results.dota_task2 import write_task2
+from fusion_heads.errors import InputError
+from fusion_heads.files import replacing
+from fusion_heads.maps import probability_map
+
+
+def run_probmap(args: Namespace) -> None:
+    if args.out.suffix.lower() not in (".npy", ".png") or args.out.resolve() == args.mask.resolve():
+        raise InputError(f"{args.out}: name a .npy or .png file other than the mask.")
+    image = decode(args.mask, read_header(args.mask))
+    result = probability_map(
+        image[..., : 3 if image.shape[2] == 4 else None].any(axis=2), args.method, args.alpha, args.radius
+    )
+    if args.out.suffix.lower() == ".png":
+        write_picture(args.out, np.rint(255 * result).astype(np.uint8))
+    else:
+        with replacing(args.out) as scratch, scratch.open("wb") as file:
+            np.save(file, result)
+    print(f"{args.out}: {result.shape[1]}x{result.shape[0]}, from {result.min():.3g} to {result.max():.3g}")
+
+
+def run_task2(args: Namespace) -> None:
+    truth = read_labels(args.labels)
+    write_task2(args.out, read_detections(args.detections, truth), truth.classes)
+    print(f"{len(truth.classes)} files in {args.out}")

@@ -1,0 +1,3 @@
+_base_ = "early_distance_r50.py"
+
+model = dict(streams=[["maps"]])

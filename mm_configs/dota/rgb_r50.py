@@ -1,0 +1,3 @@
+_base_ = "../_base_/dota_r50.py"
+
+model = dict(streams=[["rgb"]])

@@ -1,0 +1,7 @@
+_base_ = "early_distance_r18.py"
+
+model = dict(
+    type="LateFusion",
+    members=dict(rgb=dict(streams=[["rgb"]]), maps=dict(streams=[["maps"]])),
+    rule="nms",
+)

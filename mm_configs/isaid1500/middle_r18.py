@@ -1,0 +1,3 @@
+_base_ = "early_distance_r18.py"
+
+model = dict(streams=[["rgb"], ["maps"]])
