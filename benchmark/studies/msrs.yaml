@@ -2,16 +2,17 @@ title: MSRS, 391 RGB-thermal pairs
 about: |
   Faster R-CNN with ResNet-18 and FPN from ImageNet weights, 12 epochs on 230 pairs, one recipe for every row; COCO AP
   on 50 validation and 111 test pairs. Two recipes were tried, and this one did better on validation for early fusion
-  and for each single sensor. With one seed and 16 validation bicycles, gaps of a few points are noise. The splits are
-  only roughly scene-disjoint, and the scores do not compare with published MSRS scores. Calibrated rows are fitted on
+  and for each single sensor; it was not tuned for the stage-2 merges, for dropout or for RetinaNet. With one seed and
+  16 validation bicycles, gaps of several points are noise, as the seeds of the layers study show. The splits are only
+  roughly scene-disjoint, and the scores do not compare with published MSRS scores. Calibrated rows are fitted on
   validation and scored there by five-fold cross-validation. Other late rows use each rule's defaults; those of
-  consensus were chosen partly on this validation split, so its validation score is optimistic.
+  consensus were chosen partly on this validation split, so its validation score is optimistic. Training times are
+  rough, as the machine was shared.
 rows:
   rgb: {config: mm_configs/msrs/rgb_r18.py}
   thermal: {config: mm_configs/msrs/thermal_r18.py}
   early: {config: mm_configs/msrs/early_r18.py, sweep: true}
   middle: {config: mm_configs/msrs/middle_r18.py}
-  middle-stage2: {config: mm_configs/msrs/middle_stage2_r18.py}
   middle-stage2-sum: {config: mm_configs/msrs/middle_stage2_sum_r18.py}
   middle-stage2-gate: {config: mm_configs/msrs/middle_stage2_gate_r18.py}
   middle-stage2-attention: {config: mm_configs/msrs/middle_stage2_attention_r18.py}

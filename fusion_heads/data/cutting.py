@@ -58,7 +58,9 @@ def cut_scenes(scenes: Manifest, cut: Cut | None, masks: dict[str, Masks], folde
     images: list[Entry] = []
     annotations: list[Entry] = []
     dropped = list(scenes.coco["info"]["dropped"])
-    for scene in tqdm(scenes.images, f"Cutting {scenes.path.stem}", unit=" scenes", delay=1, leave=False):
+    for scene in tqdm(
+        scenes.images, f"Cutting {scenes.path.stem}", unit=" scenes", delay=1, mininterval=1, leave=False
+    ):
         frames = _frames(scene, cut)
         for name in [*(scenes.modalities if cut else ()), *([MASKS] if masks else ())]:
             size = (scene["height"], scene["width"])

@@ -12,7 +12,7 @@ from fusion_heads.files import replacing
 
 _SIDE = (480, 1600)  # a panel's longer side is scaled into this range, so that its text can be read
 _COLUMNS, _GAP, _TITLE = 3, 6, 22
-_IGNORED = (170, 170, 170)
+_CROWD = 25
 
 
 class Mark(NamedTuple):
@@ -32,15 +32,23 @@ def draw_panels(images: dict[str, np.ndarray], marks: Sequence[Mark]) -> np.ndar
     height, width = next(iter(images.values())).shape[:2]
     scale = np.clip(max(height, width), *_SIDE) / max(height, width)
     height, width = max(1, round(height * scale)), max(1, round(width * scale))
+    last = {mark.category: mark for mark in marks}  # in a crowd, one caption names each class
+    boxes = [
+        (
+            [round(float(side) * scale) for side in mark.box],
+            _colour(mark.category),
+            mark.text * (len(marks) <= _CROWD or mark is last[mark.category]),
+        )
+        for mark in marks
+    ]
     columns = min(len(images), _COLUMNS)
     picture = np.zeros((-(-len(images) // columns) * (height + _TITLE), columns * (width + _GAP) - _GAP, 3), np.uint8)
     for index, (name, image) in enumerate(images.items()):
         panel = cv2.resize(_visible(image), (width, height), interpolation=cv2.INTER_AREA)
-        for box, category, text in marks:
-            x1, y1, x2, y2 = (round(float(value) * scale) for value in box)
-            colour = _IGNORED if category is None else _colour(category)
-            cv2.rectangle(panel, (x1, y1), (x2, y2), colour, 2)
-            _write(panel, text, x1, max(y1 - 4, 12), colour, 0.45)
+        for (x, y, _, _), colour, text in boxes:
+            _write(panel, text, x, max(y - 4, 12), colour, 0.45)
+        for corners, colour, _ in boxes:
+            cv2.rectangle(panel, corners[:2], corners[2:], colour, 2)
         top, left = index // columns * (height + _TITLE) + _TITLE, index % columns * (width + _GAP)
         picture[top : top + height, left : left + width] = panel
         _write(picture, name, left + 4, top - 6, (255, 255, 255), 0.55)
@@ -68,7 +76,9 @@ def _visible(image: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(levels.astype(np.uint8), cv2.COLOR_GRAY2BGR) if channels == 1 else levels.astype(np.uint8)
 
 
-def _colour(category: int) -> tuple[int, ...]:
+def _colour(category: int | None) -> tuple[int, ...]:
+    if category is None:
+        return (170, 170, 170)
     hue = np.array([[[(category * 68.75) % 180, 200, 255]]], np.uint8)  # the golden angle keeps neighbours apart
     return tuple(cv2.cvtColor(hue, cv2.COLOR_HSV2BGR)[0, 0].tolist())
 

@@ -33,17 +33,16 @@ def find_splits(card: Card, source: Path, say: Callable[[str], None]) -> dict[st
     for path in card.chosen:
         if not any(find(source, path)):
             raise InputError(f"{source / path}: no such file or folder. Check the --option that names it.")
-    for path, _ in find(source, "classes.txt") if card.text_labels == "yolo" else ():
-        check_class_list(source / path, card.classes)
     listings: dict[tuple[tuple[str, ...], ...], dict[str, dict[str, str]]] = {}
-    splits = {}
+    splits, (first, modality) = {}, next(iter(card.modalities.items()))
     for name, split in card.splits.items():
-        patterns = {key: _for_split(modality.files, split) for key, modality in card.modalities.items()}
+        patterns = {key: _for_split(own.files, split) for key, own in card.modalities.items()}
         if (shared := tuple(patterns.values())) not in listings:
             listings[shared] = find_modalities(source, patterns, images.SUFFIXES, card.fields)
         if frames := _Split(card, source, split, listings[shared]).frames():
             splits[name] = frames
-    first, modality = next(iter(card.modalities.items()))
+        elif modality.files[0].startswith("{split}/") and any(find(source, split.folder)):
+            raise InputError(f"{source}: no {first} image matches {patterns[first][0]}. Fill that split, or remove it.")
     if not splits:
         lists = "".join(f", and a list at {split.lists[0]}" for split in card.splits.values() if split.lists)
         raise InputError(
@@ -91,6 +90,9 @@ class _Split:
         labels: dict[str, str | CocoImage] = {folded(name): path for name, path in named.items()}
         if "classes" not in self.names and isinstance(class_list := labels.pop("classes", None), str):
             check_class_list(self.source / class_list, self.card.classes)
+        if self.card.text_labels == "yolo" and any(path.lower().endswith(".txt") for path in named.values()):
+            for path, _ in find(self.source, "classes.txt"):
+                check_class_list(self.source / path, self.card.classes)
         for pattern in patterns:
             for path, _ in find(self.source, pattern, [".json"]) if pattern.lower().endswith(".json") else ():
                 for image in read_coco(self.source / path):

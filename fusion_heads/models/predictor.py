@@ -19,7 +19,8 @@ from tqdm import tqdm
 from fusion_heads.compat.devices import check_cuda
 from fusion_heads.data.detections import Detections, concatenate
 from fusion_heads.data.drawing import detection_marks, draw_panels, write_picture
-from fusion_heads.data.images import conform, from_array, read_image
+from fusion_heads.data.headers import read_header
+from fusion_heads.data.images import check_header, conform, from_array, read_image
 from fusion_heads.data.pairing import pair_inputs, picture_name
 from fusion_heads.data.results import save_detections
 from fusion_heads.errors import InputError
@@ -64,7 +65,9 @@ class Predictor:
         tables, drawing = [], deque[Future[None]]()
         with ThreadPoolExecutor(2) as pool:
             loaded = zip(frames, _ahead(pool, self._load, frames.values()), strict=True)
-            for name, (images, packed) in tqdm(loaded, total=len(frames), unit=" frames", delay=2, leave=False):
+            for name, (images, packed) in tqdm(
+                loaded, total=len(frames), unit=" frames", delay=2, mininterval=1, leave=False
+            ):
                 with torch.no_grad():
                     [result] = self.model.test_step(pseudo_collate([packed]))
                 tables.append(to_table(result.pred_instances, name))
@@ -86,12 +89,23 @@ class Predictor:
         if missing := [name for name in self.sensors if name not in inputs]:
             raise InputError(f"This model needs the modality {missing[0]!r} too. Give {', '.join(self.sensors)}.")
         used: dict[str, Any] = {name: inputs[name] for name in self.sensors}
-        return {"frame": used} if any(isinstance(source, np.ndarray) for source in used.values()) else pair_inputs(used)
+        if any(isinstance(source, np.ndarray) for source in used.values()):
+            return {"frame": used}
+        frames = pair_inputs(used)
+        for files in frames.values():  # so that a bad file stops the run now, and not an hour in
+            size = None
+            for name, path in files.items():
+                header = read_header(path)
+                check_header(path, header, *self._format(name), size := size or (header.height, header.width))
+        return frames
+
+    def _format(self, name: str) -> tuple[int, str]:
+        return len(self.sensors[name]["mean"]), self.sensors[name].get("dtype", "uint8")
 
     def _load(self, frame: dict[str, Source]) -> tuple[Images, dict[str, Any]]:
         images, size = {}, None
         for name, source in frame.items():
-            expected = (len(self.sensors[name]["mean"]), self.sensors[name].get("dtype", "uint8"), size)
+            expected = (*self._format(name), size)
             if not isinstance(source, np.ndarray):
                 images[name] = read_image(source, *expected)
             elif source.ndim in (2, 3) and source.size:

@@ -4,7 +4,8 @@ import pytest
 import torch
 from detectors import DEVICES
 from mmcv import _ext
-from mmcv.ops import RoIPool, nms, roi_align
+from mmcv.ops import RoIPool, nms, roi_align, sigmoid_focal_loss
+from mmdet.models.losses.focal_loss import py_sigmoid_focal_loss
 from tables import iou
 
 
@@ -67,3 +68,14 @@ def test_half_precision_works_and_other_operators_fail_by_name():
     assert features.grad.sum() == 8
     with pytest.raises(NotImplementedError, match="'roi_pool_forward' needs a compiled mmcv"):
         RoIPool(2)(features, rois)
+
+
+@pytest.mark.skipif(not _ext.__file__.endswith(".py"), reason="mmcv is compiled")
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_focal_loss_that_cuda_runs_call_equals_the_one_that_cpu_runs_call(device):
+    torch.manual_seed(0)
+    logits, labels = torch.randn(50, 3, device=device, requires_grad=True), torch.randint(4, (50,), device=device)
+    ours = sigmoid_focal_loss(logits, labels, 1.5, 0.3, None, "none")
+    wanted = py_sigmoid_focal_loss(logits, torch.eye(4, device=device)[labels, :3], None, 1.5, 0.3, "none")
+    torch.testing.assert_close(ours, wanted)
+    torch.testing.assert_close(*(torch.autograd.grad(loss.square().sum(), logits) for loss in (ours, wanted)))

@@ -99,6 +99,13 @@ def test_another_class_order_is_refused(source, tmp_path):
         prepare(CARD, source, tmp_path / "out")
 
 
+def test_a_split_whose_folders_are_misnamed_is_not_passed_over(source, tmp_path):
+    for folder in list((source / "val").iterdir()):
+        folder.rename(folder.with_name(f"my {folder.name}"))
+    with pytest.raises(InputError, match="no rgb image matches val/vi"):
+        prepare(CARD, source, tmp_path / "out")
+
+
 def test_overlapping_splits_are_refused(source, tmp_path):
     for path in source.glob(f"train/*/{FRAME}.*"):
         shutil.copy(path, source / "test" / path.parent.name / f"copy{path.suffix}")

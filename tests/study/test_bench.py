@@ -69,6 +69,18 @@ def test_a_study_runs_once_and_scores_test_only_when_asked(bench):
     assert main(["report", "--check"]) == 1
 
 
+def test_a_sweep_is_added_to_a_record_without_training_again(bench, monkeypatch):
+    bench(rows=ROWS)
+    late = list(ROWS)[2]
+    for name in ("rgb", late):
+        monkeypatch.setitem(ROWS, name, ROWS[name] | {"sweep": True})
+    assert bench(rows=ROWS) == []
+    faults = [f"{sensor} {fault}" for sensor in ("rgb", "thermal") for fault in ("dark", "noisy", "shifted")]
+    assert [list(records()[name, 0]["sweep"]["values"]) for name in ("rgb", late)] == [faults[:3], faults]
+    assert main(["report"]) == 0
+    assert "| not used | not used | not used |" in Path("RESULTS.md").read_text()
+
+
 def test_a_changed_config_image_or_initial_weights_trains_again(bench, source):
     bench()
     assert bench(**{"optim_wrapper.optimizer.lr": 0.001}) == ["rgb"]

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from fusion_heads.late.registry import DEFAULT_RULE, find_rule
 from fusion_heads.study.definition import TrainedRow, load_study
 from fusion_heads.study.records import read_record, record_path
@@ -17,11 +19,17 @@ def test_results_come_from_the_records():
     assert (ROOT / "RESULTS.md").read_text() == render(RECORDS, ROOT)
 
 
-def test_every_row_has_a_record_of_the_config_that_is_shipped():
-    for row in load_study("msrs").rows:
-        record = read_record(record_path(RECORDS, "msrs", row.name, 0))
+@pytest.mark.parametrize("study", ["msrs", "layers"])
+def test_every_row_has_a_record_of_the_config_that_is_shipped(study):
+    for row in load_study(study).rows:
+        record = read_record(record_path(RECORDS, study, row.name, 0))
         if isinstance(row, TrainedRow):
             assert record["recipe"]["config"] == config_digest(load_config(row))
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("benchmark/studies/*.yaml")), ids=lambda path: path.stem)
+def test_every_shipped_study_loads(path):
+    assert load_study(path.stem).rows
 
 
 def test_the_default_rule_and_its_constants_are_the_ones_that_were_chosen():
