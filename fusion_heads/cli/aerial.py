@@ -19,9 +19,8 @@ def run_probmap(args: Namespace) -> None:
     if args.out.suffix.lower() not in (".npy", ".png") or args.out.resolve() == args.mask.resolve():
         raise InputError(f"{args.out}: name a .npy or .png file other than the mask.")
     image = decode(args.mask, read_header(args.mask))
-    result = probability_map(
-        image[..., : 3 if image.shape[2] == 4 else None].any(axis=2), args.method, args.alpha, args.radius
-    )
+    mask = np.count_nonzero(image[..., :3] if image.shape[2] == 4 else image, axis=2)  # whatever its alpha is
+    result = probability_map(mask, args.method, args.alpha, args.radius)
     if args.out.suffix.lower() == ".png":
         write_picture(args.out, np.rint(255 * result).astype(np.uint8))
     else:

@@ -67,11 +67,15 @@ def _check_column_order(where: str, fields: list[str], columns: tuple[str, ...])
 def named_rows(path: Path) -> list[tuple[str, list[str]]]:
     """The place and the fields of each row that mixes words and numbers, read as `read_rows` reads numbers.
 
-    Above the first row, a line with fewer than two numbers is a title. `%` starts a comment too.
+    `%` starts a comment too. Up to three titles may stand above the first row.
     """
     rows: list[tuple[str, list[str]]] = []
+    titles = 0
     for number, line in enumerate(read_text(path).translate(_SEPARATORS).split("\n"), 1):
-        fields = line.split()
-        if fields and fields[0][0] not in "#%" and (rows or sum(bool(_NUMBER.match(f)) for f in fields) >= 2):
+        if not (fields := line.split()) or fields[0][0] in "#%":
+            continue
+        if not rows and titles < 3 and _is_title(fields, 4):
+            titles += 1
+        else:
             rows.append((f"{path}:{number}", fields))
     return rows

@@ -11,7 +11,7 @@ from fusion_heads.compat.opencv import cv2
 from fusion_heads.data.scenes import HEIGHT, WIDTH, scene
 from fusion_heads.files import write_text
 
-Boxes = list[tuple[int, int, int, int, int]]  # class index, x, y, w, h
+Boxes = list[tuple[int, ...]]  # class index, x, y, w, h
 
 
 def write_kaist(root: Path, frames: int = 2) -> None:

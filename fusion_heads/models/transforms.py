@@ -45,26 +45,19 @@ class Registered(BaseTransform):
             raise InputError("Registered cannot wrap transforms that mix several frames, such as Mosaic. Remove it.")
         numpy_state, python_state = np.random.get_state(), random.getstate()
         rest = {key: value for key, value in results.items() if key not in ("images", "instances")}
-        moved: Results | None = {}
-
-        def move(triple: np.ndarray) -> np.ndarray | None:
-            nonlocal moved
-            np.random.set_state(numpy_state)
-            random.setstate(python_state)
-            moved = self.transforms(copy.deepcopy(rest) | {"img": triple})
-            return None if moved is None else moved.pop("img")
-
         images = {}
         for name, image in results["images"].items():
-            parts = [_coordinates(image)] if name == MASKS else _triples(image)
-            if (first := move(parts[0])) is None:
-                return None
-            if name == MASKS:
-                images[name] = _nearest(image, first)
-            else:
-                whole = np.dstack([first, *map(move, parts[1:])]) if len(parts) > 1 else first
-                images[name] = whole[..., : image.shape[2]]
-        return results | (moved or {}) | {"images": images}
+            parts = []
+            for triple in [_coordinates(image)] if name == MASKS else _triples(image):
+                np.random.set_state(numpy_state)
+                random.setstate(python_state)
+                moved = self.transforms(copy.deepcopy(rest) | {"img": triple})
+                if moved is None:
+                    return None
+                parts.append(moved.pop("img"))
+            whole = np.dstack(parts) if len(parts) > 1 else parts[0]
+            images[name] = _nearest(image, whole) if name == MASKS else whole[..., : image.shape[2]]
+        return results | moved | {"images": images}
 
 
 def _triples(image: np.ndarray) -> list[np.ndarray]:

@@ -110,6 +110,8 @@ def test_label_images_and_one_image_for_each_class_give_the_same_masks(scenes, t
         ),
         ("masks/P1002_instance_color_RGB.png", None, "no mask for P1002"),
         ("labelTxt/P1002.txt", "gsd:1\n0 0 9 0 9 9 0 ship 0", r"P1002\.txt:2: expected x1"),
+        ("labelTxt/P1002.txt", "gsd:1\n12", r"P1002\.txt:2: has 1 values"),
+        ("labelTxt/P1002.txt", "<a>\n" * 9, r"P1002\.txt:4: has 1 values"),
         ("labelTxt/P1002.txt", "0 0 9 0 9 9 ship", r"P1002\.txt:1: has 7 values"),
         ("labelTxt/P1002.txt", "\n0 0 9 0 9 9 0 9 jet 0", r"P1002\.txt:2: unknown class 'jet'"),
     ],
@@ -133,15 +135,11 @@ def test_scenes_without_masks_are_prepared_with_a_notice(scenes, tmp_path, capsy
 
 
 @pytest.mark.parametrize("cut", [Cut(1024), Cut(512, 100)])
-def test_real_scenes_lose_only_what_the_merging_nms_suppresses(real_data, tmp_path, cut):
+def test_real_labels_cut_up_and_merged_again_score_100(real_data, tmp_path, cut):
     splits = prepare(replace(CARD, cut=cut), real_data / "samples/dota", tmp_path, masks=real_data / "samples/isaid")
     truths = {split: read_labels(manifest.labels_path) for split, manifest in splits.items()}
     assert [sum(len(t.boxes) for t in truths.values()), sum(t.ignore.sum() for t in truths.values())] == [292, 68]
     for split, truth in truths.items():
         found = labels_as_detections(splits[split])
-        for box, label in zip(truth.boxes[~truth.ignore], truth.labels[~truth.ignore], strict=True):
-            rivals = found.boxes[found.labels == label]
-            shared = (np.minimum(box[2:], rivals[:, 2:]) - np.maximum(box[:2], rivals[:, :2])).clip(0).prod(axis=1)
-            iou = shared / (np.prod(box[2:] - box[:2]) + np.prod(rivals[:, 2:] - rivals[:, :2], axis=1) - shared)
-            assert iou.max() > (0.99 if cut.overlap is None else 0.3)
-        print(cut, split, Metric("voc07").score(truth, found)["AP50"], len(found), (~truth.ignore).sum())
+        assert len(found) == (~truth.ignore).sum()
+        assert Metric("voc07").score(truth, found)["AP50"] == pytest.approx(100)
