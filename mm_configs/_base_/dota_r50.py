@@ -13,25 +13,8 @@ model = dict(
     test_cfg=dict(rpn=dict(nms_pre=2000, max_per_img=2000), rcnn=dict(max_per_img=2000)),
 )
 
-train_dataloader = dict(
-    dataset=dict(
-        name="dota",
-        pipeline=[
-            dict(type="LoadModalities"),
-            dict(type="LoadAnnotations"),
-            dict(
-                type="Registered",
-                transforms=[dict(type="RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"])],
-            ),
-            dict(type="PackModalities"),
-        ],
-    )
-)
-val_dataloader = test_dataloader = dict(
-    dataset=dict(
-        name="dota", pipeline=[dict(type="LoadModalities"), dict(type="LoadAnnotations"), dict(type="PackModalities")]
-    )
-)
+train_dataloader = dict(dataset=dict(name="dota", pipeline=_base_.train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(name="dota", pipeline=_base_.test_pipeline))
 val_evaluator = test_evaluator = dict(metric="voc07")
 
 train_cfg = dict(max_epochs=50, val_interval=5)

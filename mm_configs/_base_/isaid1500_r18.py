@@ -11,26 +11,8 @@ model = dict(
     test_cfg=dict(rpn=dict(nms_pre=1000, max_per_img=600), rcnn=dict(max_per_img=300)),
 )
 
-train_dataloader = dict(
-    dataset=dict(
-        name="isaid1500",
-        pipeline=[
-            dict(type="LoadModalities"),
-            dict(type="LoadAnnotations"),
-            dict(
-                type="Registered",
-                transforms=[dict(type="RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"])],
-            ),
-            dict(type="PackModalities"),
-        ],
-    )
-)
-val_dataloader = test_dataloader = dict(
-    dataset=dict(
-        name="isaid1500",
-        pipeline=[dict(type="LoadModalities"), dict(type="LoadAnnotations"), dict(type="PackModalities")],
-    )
-)
+train_dataloader = dict(dataset=dict(name="isaid1500", pipeline=_base_.train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(name="isaid1500", pipeline=_base_.test_pipeline))
 val_evaluator = test_evaluator = dict(metric="voc")
 
 train_cfg = dict(max_epochs=6, val_interval=6)

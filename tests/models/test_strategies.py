@@ -40,7 +40,8 @@ def test_every_other_config_agrees_with_its_card(name):
         maps = {"maps": len(dataset.maps.get("classes", card.classes))} if "maps" in dataset else {}
         for stream in streams_of(cfg.model):
             assert all(len(cfg.model.sensors[key].mean) == (channels | maps)[key] for key in stream)
-            assert stream != ["rgb"] or card.modalities["rgb"].alone
+    for member in cfg.model.get("members", {"": cfg.model}).values():
+        assert member.streams != [["rgb"]] or card.modalities["rgb"].alone
 
 
 @pytest.mark.parametrize("device", DEVICES)
