@@ -31,7 +31,10 @@ def run_prepare(args: Namespace) -> None:
     if "train" in manifests and card.path.resolve().parent != shipped.CARDS:
         study = write_scaffold(card, manifests["train"])
         print(f"Configs for mim train: {study.parent / 'configs'}")
-        print(f"To compare every strategy: fusion-heads bench {shlex.quote(str(study))} && fusion-heads report")
+        if (study.parent / "val.json").is_file():
+            print(f"To compare every strategy: fusion-heads bench {shlex.quote(str(study))} && fusion-heads report")
+        else:
+            print("Too few frames to hold any out. Add frames or a val split before you train.")
 
 
 def run_bench(args: Namespace) -> None:
