@@ -1,6 +1,5 @@
 """Which frames a split has, and the files of each."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,10 +10,8 @@ from fusion_heads.data.annotations.coco import CocoImage, read_coco
 from fusion_heads.data.annotations.yolo import check_class_list
 from fusion_heads.data.card import LABELLED, Card, Split
 from fusion_heads.data.patterns import fields_of, find, find_frames, find_modalities, folded
+from fusion_heads.data.references import References
 from fusion_heads.errors import InputError
-from fusion_heads.files import read_text
-
-_SUFFIX = re.compile(f"({'|'.join(map(re.escape, images.SUFFIXES + annotations.SUFFIXES))})$")
 
 
 @dataclass(frozen=True)
@@ -64,12 +61,15 @@ class _Split:
         self.card, self.source, self.split = card, source, split
         self.names = {folded(name): name for files in reversed(listing.values()) for name in files}
         self.files = {key: {folded(name): path for name, path in files.items()} for key, files in listing.items()}
+        self.references = References(self.files, self._pattern(next(iter(listing))))
 
     def frames(self) -> list[Frame]:
+        """Those of the split's list; or else of whichever, images or labels, the split does not share with others."""
         card, split = self.card, self.split
         own_images = len(card.splits) == 1 or "{split}" in next(iter(card.modalities.values())).files[0]
         if split.lists and split.lists != [LABELLED]:
-            keys = self._listed()
+            lists = [path for pattern in _for_split(split.lists, split) for path, _ in find(self.source, pattern)]
+            keys = self.references.read_list(self.source / lists[0]) if lists else set()
         elif split.lists or not own_images or any(isinstance(entry, CocoImage) for entry in self.labels.values()):
             keys = set(self.labels)
         else:
@@ -96,58 +96,9 @@ class _Split:
         for pattern in patterns:
             for path, _ in find(self.source, pattern, [".json"]) if pattern.lower().endswith(".json") else ():
                 for image in read_coco(self.source / path):
-                    if labels.setdefault(self._resolve(image.where, image.file_name), image) is not image:
+                    if labels.setdefault(self.references.resolve(image.where, image.file_name), image) is not image:
                         raise InputError(f"{image.where}: {image.file_name} is labelled twice. Keep one entry.")
         return labels
-
-    def _listed(self) -> set[str]:
-        found = [path for pattern in _for_split(self.split.lists, self.split) for path, _ in find(self.source, pattern)]
-        if not found:
-            return set()
-        keys: set[str] = set()
-        for number, line in enumerate(read_text(self.source / found[0]).split("\n"), 1):
-            entry = line.strip(' \t,;"')
-            is_title = not keys and (" " in entry or not re.search(r"\d", entry)) and not self._candidates(entry)
-            if entry and not entry.startswith("#") and not is_title:
-                keys.add(self._resolve(f"{self.source / found[0]}:{number}", entry))
-        if not keys:
-            raise InputError(f"{self.source / found[0]}: names none of the images. List one frame on each line.")
-        return keys
-
-    def _resolve(self, where: str, entry: str) -> str:
-        keys = self._candidates(entry)
-        if len(keys) != 1:
-            cause = "fits several frames" if keys else f"has no image at {self._pattern(next(iter(self.files)))}"
-            raise InputError(f"{where}: {entry[:200]!r} {cause}. Correct or remove the entry.")
-        return keys[0]
-
-    def _candidates(self, entry: str) -> list[str]:
-        """The frames that a list or a COCO file may mean: by name, or by the end of any modality's path."""
-        text = folded(entry).replace("\\", "/")
-        if text in self.names:
-            return [text]
-        parts = _SUFFIX.sub("", text).split("/")
-        tails = ("/".join(parts[start:]) for start in range(len(parts)))
-        return next(
-            (
-                [tail] if tail in self.names else self._tails[tail]
-                for tail in tails
-                if tail in self.names or tail in self._tails
-            ),
-            [],
-        )
-
-    @cached_property
-    def _tails(self) -> dict[str, list[str]]:
-        tails: dict[str, list[str]] = {}
-        for files in self.files.values():
-            for key, path in files.items():
-                parts = _SUFFIX.sub("", folded(path)).split("/")
-                for start in range(len(parts)):
-                    owners = tails.setdefault("/".join(parts[start:]), [])
-                    if len(owners) < 2 and key not in owners:
-                        owners.append(key)
-        return tails
 
     def _frame(self, key: str) -> Frame:
         files = {modality: paths.get(key) for modality, paths in self.files.items()}

@@ -9,9 +9,20 @@ from mmdet.structures import DetDataSample
 
 from fusion_heads.data.card import load_card
 from fusion_heads.data.prepare import prepare
+from fusion_heads.data.trees import write_kaist
 from fusion_heads.errors import InputError
 from fusion_heads.models.dataset import ManifestDataset
 from fusion_heads.models.preprocessor import ModalityPreprocessor
+
+
+def test_kaists_ignore_regions_reach_the_model_as_such(tmp_path, monkeypatch):
+    monkeypatch.setenv("FUSION_HEADS_DATA", str(tmp_path))
+    write_kaist(tmp_path / "source")
+    rows = prepare(load_card("kaist"), tmp_path / "source", tmp_path / "kaist")["train"].coco["annotations"]
+    samples = batch(config("kaist/early_r50"), count=4)["data_samples"]
+    ignored = sum(row["iscrowd"] for row in rows)
+    assert sum(len(sample.ignored_instances) for sample in samples) == ignored > 0
+    assert sum(len(sample.gt_instances) for sample in samples) == len(rows) - ignored
 
 
 def test_modalities_are_picked_by_name_and_have_their_own_order_and_statistics():
