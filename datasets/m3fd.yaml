@@ -1,11 +1,13 @@
 about: |
-  M3FD (Liu et al., TarDAL, CVPR 2022): aligned RGB-thermal road scenes, mostly 1024x768, from M3FD_Detection.zip at
-  github.com/JinyuanLiu-CV/TarDAL. That archive has no splits, so ours do not compare with published scores.
-classes: [People, Car, Bus, Motorcycle, Lamp, Truck]
+  M3FD (Liu et al., TarDAL, CVPR 2022): aligned RGB-thermal road scenes, mostly 1024x768.
+  github.com/JinyuanLiu-CV/TarDAL. Both as in its M3FD_Detection archive, and as TarDAL's own toolkit lays it out.
+classes: [People, Car, Bus, Lamp, Motorcycle, Truck] # in the order of the toolkit's YOLO labels
 modalities:
   rgb: {files: ["Vis/{name}", "vi/{name}"], channels: 3}
   thermal: {files: "Ir/{name}", channels: 1}
-labels: "Annotation/{name}.xml"
+labels: ["Annotation/{name}.xml", "labels/{name}.txt"]
 splits:
-  all: {published: "4,200, with 34,407 labels"}
+  train: {list: meta/train.txt, published: &total "4,200 in all, with 34,407 labels"}
+  test: {list: meta/val.txt, published: *total}
+  all: {published: *total}
 run_length: 100

@@ -1,7 +1,8 @@
 title: M3FD
 about: |
   Faster R-CNN R50-FPN from ImageNet weights, with MMDetection's 1x schedule for every row.
-  COCO AP. Validation and test are runs of 100 frames, so scores do not compare with published ones.
+  COCO AP. Validation is runs of 100 frames. So is test, unless the source has the toolkit's lists, and scores then do
+  not compare with published ones.
 rows:
   rgb: {config: mm_configs/m3fd/rgb_r50.py}
   thermal: {config: mm_configs/m3fd/thermal_r50.py}

@@ -41,7 +41,7 @@ class Card:
     ignore: list[str]
     drop: list[str]
     modalities: dict[str, Modality]
-    splits: dict[str, Split]  # a single one, "all", if the source is not split
+    splits: dict[str, Split]  # "all" is for a source that has none of the others
     text_labels: str
     tags: dict[str, list[str]]  # tag -> globs on the frame's name
     video: re.Pattern[str] | None  # the part of a frame's name that says which video it is from
@@ -194,7 +194,7 @@ class _Reader:
 
     def splits(self, images: list[str]) -> dict[str, Split]:
         labels, given = self.labels("labels", self.card["labels"]), self.mapping("splits")
-        check_keys(f"{self.path}: splits", given, set(), {"all"} if "all" in given else set(SPLITS))
+        check_keys(f"{self.path}: splits", given, set(), {*SPLITS, "all"})
         names = SPLITS if any("{split}" in pattern for pattern in images + labels) else ["all"]
         splits = {}
         for name, entry in (given or {name: {} for name in names}).items():

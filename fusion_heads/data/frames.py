@@ -31,8 +31,11 @@ def find_splits(card: Card, source: Path, say: Callable[[str], None]) -> dict[st
         if not any(find(source, path)):
             raise InputError(f"{source / path}: no such file or folder. Check the --option that names it.")
     listings: dict[tuple[tuple[str, ...], ...], dict[str, dict[str, str]]] = {}
-    splits, (first, modality) = {}, next(iter(card.modalities.items()))
-    for name, split in card.splits.items():
+    splits: dict[str, list[Frame]] = {}
+    first, modality = next(iter(card.modalities.items()))
+    for name, split in sorted(card.splits.items(), key=lambda item: item[0] == "all"):
+        if name == "all" and splits:
+            break
         patterns = {key: _for_split(own.files, split) for key, own in card.modalities.items()}
         if (shared := tuple(patterns.values())) not in listings:
             listings[shared] = find_modalities(source, patterns, images.SUFFIXES, card.fields)
@@ -66,14 +69,15 @@ class _Split:
     def frames(self) -> list[Frame]:
         """Those of the split's list; or else of whichever, images or labels, the split does not share with others."""
         card, split = self.card, self.split
-        own_images = len(card.splits) == 1 or "{split}" in next(iter(card.modalities.values())).files[0]
+        alone = len(card.splits) == 1 or split is card.splits.get("all")
+        own_images = alone or "{split}" in next(iter(card.modalities.values())).files[0]
         if split.lists and split.lists != [LABELLED]:
             lists = [path for pattern in _for_split(split.lists, split) for path, _ in find(self.source, pattern)]
             keys = self.references.read_list(self.source / lists[0]) if lists else set()
         elif split.lists or not own_images or any(isinstance(entry, CocoImage) for entry in self.labels.values()):
             keys = set(self.labels)
         else:
-            own_labels = len(card.splits) == 1 or all("{split}" in pattern for pattern in split.labels)
+            own_labels = alone or all("{split}" in pattern for pattern in split.labels)
             keys = set(self.labels if own_labels else ()).union(
                 *(files for key, files in self.files.items() if not card.modalities[key].optional)
             )
@@ -85,8 +89,9 @@ class _Split:
     @cached_property
     def labels(self) -> dict[str, str | CocoImage]:
         patterns = _for_split(self.split.labels, self.split)
-        per_frame = [pattern for pattern in patterns if fields_of(pattern)]
-        named = find_frames(self.source, per_frame, annotations.SUFFIXES, self.card.fields)
+        per_frame = (pattern for pattern in patterns if fields_of(pattern))
+        found = (find_frames(self.source, [pattern], annotations.SUFFIXES, self.card.fields) for pattern in per_frame)
+        named: dict[str, str] = next(filter(None, found), {})
         labels: dict[str, str | CocoImage] = {folded(name): path for name, path in named.items()}
         if "classes" not in self.names and isinstance(class_list := labels.pop("classes", None), str):
             check_class_list(self.source / class_list, self.card.classes)

@@ -26,7 +26,7 @@ def video_of(card: Card, name: str) -> str | None:
 def complete(card: Card, splits: dict[str, list[Frame]], say: Callable[[str], None]) -> dict[str, list[Frame]]:
     """Take a test split from a source that has no splits, and a validation split from a training split."""
     splits, run_length, wanted = dict(splits), card.run_length, ["val"]
-    if "all" in splits:
+    if unsplit := "all" in splits:
         splits["train"], wanted = splits.pop("all"), ["test", "val"]
     if card.test_from_val and "test" not in splits and len(splits.get("val", [])) > 1:
         frames = splits["val"]
@@ -38,7 +38,7 @@ def complete(card: Card, splits: dict[str, list[Frame]], say: Callable[[str], No
         if name in splits or "train" not in splits:
             continue
         frames = splits["train"]
-        if "all" in card.splits:
+        if unsplit:
             run_length = min(run_length, max(1, len(frames) // ONE_IN))
         held = _held_videos(card, frames) if card.video else _held_runs(frames, run_length)
         if held:

@@ -1,4 +1,4 @@
 _base_ = "rgb_thermal_r50.py"
 
-model = dict(classes=["People", "Car", "Bus", "Motorcycle", "Lamp", "Truck"])
+model = dict(classes=["People", "Car", "Bus", "Lamp", "Motorcycle", "Truck"])
 train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(name="m3fd"))

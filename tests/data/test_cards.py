@@ -141,6 +141,22 @@ def test_other_layouts(card, counts, tree, tmp_path):
     assert all(manifest.coco["annotations"] for manifest in splits.values())
 
 
+def test_m3fd_as_its_toolkit_lays_it_out(tree, tmp_path):
+    source = tree("m3fd", frames=3)
+    shutil.rmtree(source / "Annotation")
+    (source / "Vis").rename(source / "vi")
+    for name, text in {
+        "meta/train.txt": "00000.png\n00002.png\n",
+        "meta/val.txt": "00001.png\n",
+        **{f"labels/0000{number}.txt": "3 .5 .5 .25 .25" for number in range(3)},
+    }.items():
+        (source / name).parent.mkdir(exist_ok=True)
+        (source / name).write_text(text)
+    splits = prepared("m3fd", source, tmp_path / "out")
+    assert {split: names(one) for split, one in splits.items()} == {"train": ["00000", "00002"], "test": ["00001"]}
+    assert splits["test"].classes[splits["test"].coco["annotations"][0]["category_id"] - 1] == "Lamp"
+
+
 def test_real_kaist_frames_have_the_evaluation_labels_in_every_format(real_data, tmp_path):
     source = shutil.copytree(real_data / "samples/kaist", tmp_path / "source", copy_function=shutil.copyfile)
     official = json.loads((real_data / "kaist-detections/KAIST_annotation.json").read_text())
