@@ -29,8 +29,9 @@ def check_report(records: Path, out: Path) -> None:
 
 
 def render(records: Path, base: Path) -> str:
-    """The report, with links relative to `base`. Real data comes before generated data."""
+    """The report, with links relative to `base`. Real data comes before generated data, and larger studies first."""
     studies = [found for folder in sorted(records.glob("*/")) if (found := study_records(folder))]
+    studies.sort(key=len, reverse=True)
     sections = [(_first(found)["study"]["generated"], _study(found, base)) for found in studies]
     for path in sorted(records.glob("*.json")):
         content = read_tables(path)
