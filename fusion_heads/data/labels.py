@@ -1,9 +1,10 @@
 """The ground truth of a split as columns, from a manifest, any COCO file or KAIST's evaluation JSON."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fusion_heads.data.boxes import from_xywh
 from fusion_heads.errors import InputError
 from fusion_heads.files import read_json
 
+_Parsed = TypeVar("_Parsed")
 _KAIST_NAME = re.compile(r"set(\d\d)[/_](V\d{3})[/_]")
 _PER_BOX = ("frame", "boxes", "labels", "ignore", "occlusion")
 
@@ -62,17 +64,22 @@ class Labels:
 
 
 def read_labels(path: str | Path) -> Labels:
-    path = Path(path)
+    expected = (
+        "images (id), categories (id, name) and annotations (image_id, category_id, bbox). "
+        "The labels come first on the command line."
+    )
+    return parse_coco(Path(path), _from_coco, expected)
+
+
+def parse_coco(path: Path, parse: Callable[[Path, Any], _Parsed], expected: str) -> _Parsed:
+    """`parse` the file's JSON. If that has another structure, the error says what was `expected`."""
     coco = read_json(path)
     try:
-        return _from_coco(path, coco)
+        return parse(path, coco)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            f"{path}: not COCO labels ({type(error).__name__}: {error}). Expected images (id), categories (id, name) "
-            "and annotations (image_id, category_id, bbox). The labels come first on the command line."
-        ) from None
+        raise InputError(f"{path}: not COCO labels ({type(error).__name__}: {error}). Expected {expected}") from None
 
 
 def _from_coco(path: Path, coco: dict[str, Any]) -> Labels:

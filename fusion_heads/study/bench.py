@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from fusion_heads.data.detections import Detections
-from fusion_heads.data.labels import read_labels
+from fusion_heads.data.labels import Labels, read_labels
 from fusion_heads.data.results import read_detections, save_detections
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest, read_text
@@ -63,6 +63,11 @@ def _alone(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder}: another bench is running here. Wait for it to finish.") from None
     with lock:
         yield
+
+
+def _truth_shown(run: Run, split: str) -> Labels:
+    """The labels of the frames that the run's detector was given."""
+    return read_labels(run.manifest(split).labels_path).shown(read_detections(run.predict(split)).seen)
 
 
 class SeedBench:
@@ -136,8 +141,7 @@ class SeedBench:
         detections = self.detections(row, split)
         seconds = time.monotonic() - start
         save_detections(self.folder / file_name(row.name) / f"{split}.seed{self.seed}.json", detections)
-        truth, metric = read_labels(run.manifest(split).labels_path), run.metric(split)
-        truth = truth.shown(read_detections(run.predict(split)).seen)
+        truth, metric = _truth_shown(run, split), run.metric(split)
         values = {key: round(value, 3) for key, value in metric.score(truth, detections).items()}
         about = {"data": run.data(split), "images": len(truth.images), "seconds": round(seconds, 2)}
         return about | {"metric": metric.name, "values": values}
@@ -145,8 +149,7 @@ class SeedBench:
     def _sweep(self, row: TrainedRow | LateRow) -> dict[str, Any]:
         """The validation headline with each sensor spoiled in each way."""
         runs = self._runs_of(row)
-        truth, metric = read_labels(runs[0].manifest("val").labels_path), runs[0].metric("val")
-        truth = truth.shown(read_detections(runs[0].predict("val")).seen)
+        truth, metric = _truth_shown(runs[0], "val"), runs[0].metric("val")
         faults = faults_of([stream for run in runs for stream in run.streams], runs[0].cfg.model.sensors)
         values = {" ".join(f): metric.headline(metric.match(truth, self.detections(row, "val", f))) for f in faults}
         return {"data": runs[0].data("val"), "values": {key: round(value, 3) for key, value in values.items()}}

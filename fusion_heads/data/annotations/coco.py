@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from fusion_heads.data.annotations.label import Label, numbers
+from fusion_heads.data.labels import parse_coco
 from fusion_heads.errors import InputError
-from fusion_heads.files import read_json
 
 
 @dataclass(frozen=True)
@@ -19,16 +19,8 @@ class CocoImage:
 
 def read_coco(path: Path) -> list[CocoImage]:
     """Classes go by name, so their ids do not matter. Crowds become ignore regions."""
-    coco = read_json(path)
-    try:
-        return _images(path, coco)
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            f"{path}: not COCO labels ({type(error).__name__}: {error}). Expected images (id, file_name), "
-            "categories (id, name) and annotations (image_id, category_id, bbox)."
-        ) from None
+    expected = "images (id, file_name), categories (id, name) and annotations (image_id, category_id, bbox)."
+    return parse_coco(path, _images, expected)
 
 
 def _images(path: Path, coco: dict[str, Any]) -> list[CocoImage]:
