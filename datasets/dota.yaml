@@ -13,6 +13,7 @@ splits:
   train: {published: "1,411 in version 1"}
   val: {published: "458 in version 1"}
 test_from_val: 3
+unlabelled: test
 resize: 1024
 metric: voc07
 skip_with_masks: [P1527, P1530] # as iSAID's devkit does

@@ -17,7 +17,7 @@ from fusion_heads.data.simulated import random_habits, simulate
 from fusion_heads.files import file_digest
 from fusion_heads.late import Detections, fuse, read_detections
 from fusion_heads.late.fitting import candidates
-from fusion_heads.late.registry import RULES
+from fusion_heads.late.registry import box_rules, find_rule
 from fusion_heads.metrics import Labels, Metric, read_labels
 from fusion_heads.study.records import write_tables
 
@@ -46,7 +46,8 @@ def main() -> None:
     ]
 
     rows = []
-    for name, rule in RULES.items():
+    for name in box_rules():
+        rule = find_rule(name)
         fixed = [{"boxes": boxes} for boxes in ("best", "mean", "score")] if "boxes" in rule.options({}) else [{}]
         tried = []
         for options in (options for one in fixed for options in candidates(name, one)):

@@ -13,8 +13,9 @@ import numpy as np
 
 from fusion_heads.files import file_digest
 from fusion_heads.late import fuse, read_detections
-from fusion_heads.late.registry import DEFAULT_RULE, RULES
+from fusion_heads.late.registry import DEFAULT_RULE, box_rules
 from fusion_heads.metrics import Metric, compare, read_labels
+from fusion_heads.metrics.summary import curve
 from fusion_heads.study.records import write_tables
 
 MULTIMODAL = ("TFDet", "CFR", "GAFF", "MLPD", "MBNet", "MSDS-RCNN")
@@ -37,7 +38,7 @@ def main() -> None:
     sources = {name: read_detections(path, truth) for name, path in files.items()}
     fused = {
         rule: {key: [fuse([sources[name] for name in names], rule) for names in sets] for key, sets in SETS.items()}
-        for rule in RULES
+        for rule in box_rules()
     }
 
     alone = {
@@ -59,6 +60,13 @@ def main() -> None:
             for rule, sets in fused.items()
         ],
     }
+    pair = {name: sources[name] for name in SENSORS}
+    pair |= {
+        rule: fused[rule]["YOLOv3 RGB + thermal"][0]
+        for rule in ("pool", "nms", "average", "bayes", "wbf", DEFAULT_RULE)
+    }
+    lines = {name: curve(metric.match(truth, table)) for name, table in pair.items()}
+    rules["curves"] = {"title": "Late fusion of the YOLOv3 pair on KAIST", "lines": lines}
     rows = []
     for baseline, key in itertools.product(("nms", "wbf"), SETS):
         gap = compare(metric, truth, fused[DEFAULT_RULE][key], fused[baseline][key])

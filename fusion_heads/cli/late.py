@@ -20,13 +20,14 @@ from fusion_heads.data.rows import read_rows
 from fusion_heads.errors import InputError
 from fusion_heads.files import read_text
 from fusion_heads.late import Calibration, check_rule, fuse
+from fusion_heads.late.fitting import calibrate
 from fusion_heads.late.plugins import load_installed_plugins, load_plugins
 from fusion_heads.late.registry import DEFAULT_RULE, find_rule
 from fusion_heads.metrics import Metric, compare
 
 
 def run_fuse(args: Namespace) -> None:
-    _check_output(args.out, [*args.sources, args.labels, args.calibration])
+    _check_output(args.out, [*args.sources, args.labels, args.calibration, args.masks])
     is_lines(args.out)
     load_plugins(args.plugin)
     calibration = Calibration.load(args.calibration) if args.calibration else None
@@ -39,16 +40,17 @@ def run_fuse(args: Namespace) -> None:
     truth = read_labels(args.labels) if args.labels else None
     sources = _read_sources(args, truth, probabilities)
 
-    fused = fuse(calibration.apply(sources) if calibration else sources, rule.name, **options)
+    if args.masks and not rule.masks:
+        raise InputError(f"The rule {rule.name} takes no masks. Use --rule context, or leave out --masks.")
+    keywords = options | rule.keywords(_masks(args))
+    fused = fuse(calibration.apply(sources) if calibration else sources, rule.name, **keywords)
     write_detections(args.out, fused)
     why = "" if args.rule else ", the rule that did best on validation"
     print(f"{args.out}: {len(fused)} detections, fused by {_described(rule.name, options)}{why}.")
 
 
 def run_calibrate(args: Namespace) -> None:
-    from fusion_heads.late.fitting import calibrate  # SciPy is slow to import
-
-    _check_output(args.out, [*args.sources, args.labels])
+    _check_output(args.out, [*args.sources, args.labels, args.masks])
     load_plugins(args.plugin)
     load_installed_plugins()
     fixed = _options(args)
@@ -59,7 +61,7 @@ def run_calibrate(args: Namespace) -> None:
     truth = read_labels(args.labels)
     sources = dict(zip(map(str, args.sources), _read_sources(args, truth, [False] * len(args.sources)), strict=True))
     metric = Metric(args.metric, args.setting, args.cap)
-    fit = calibrate(truth, sources, metric, [args.rule] if args.rule else None, fixed)
+    fit = calibrate(truth, sources, metric, [args.rule] if args.rule else None, fixed, _masks(args))
     fit.calibration.save(args.out)
 
     print("Calibration error (%), before -> after:")
@@ -141,6 +143,17 @@ def _with_seen(path: Path, table: Detections, frames: Path) -> Detections:
             f"{frames}: lacks the image of detection {listed.argmin() + 1} in {path}. List every one seen."
         )
     return replace(table, seen=seen)
+
+
+def _masks(args: Namespace) -> Any:
+    if not args.masks:
+        if args.misalign:
+            raise InputError("--misalign needs --masks.")
+        return None
+    from fusion_heads.maps.misalignment import Misalignment  # OpenCV is slow to import
+    from fusion_heads.maps.views import read_masks
+
+    return read_masks(args.masks, Misalignment() if args.misalign else None)
 
 
 def _options(args: Namespace) -> dict[str, Any]:

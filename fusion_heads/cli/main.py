@@ -53,13 +53,17 @@ def _parser() -> ArgumentParser:
     bench.add_argument("study", help="a shipped study's or a prepared dataset's name, or a path to a study")
     bench.add_argument("--seeds", type=int, nargs="+", help="added to the seeds already recorded; default: those, or 0")
     bench.add_argument("--test", action="store_true", help="also score the test split, once the recipe is settled")
+    bench.add_argument("--jobs", type=int, help="models to train side by side; default: one for each GPU, or 1")
+    bench.add_argument("--latency", action="store_true", help="then time each row; run nothing else meanwhile")
     bench.add_argument("--work-dir", type=Path, default=Path("work_dirs/bench"), help=_DEFAULT)
 
     report = command("report", "studies", "write RESULTS.md from the records")
     report.add_argument("--check", action="store_true", help="write nothing; fail if the report is stale")
-    report.add_argument("--out", type=Path, default=Path("RESULTS.md"), help=_DEFAULT)
+    report.add_argument(
+        "--out", type=Path, help="default: RESULTS.md; for your records in a checkout, results/RESULTS.md"
+    )
     for user in (bench, report):
-        user.add_argument("--records", type=Path, default=Path("benchmark/records"), help=_DEFAULT)
+        user.add_argument("--records", type=Path, help="default: benchmark/records; in a checkout, results/records")
 
     predict = command("predict", "models", "run a trained detector on files or folders")
     browse = command("browse", "models", "draw what a config feeds its model")
@@ -135,6 +139,8 @@ def _add_sources(parser: ArgumentParser, out: str) -> None:
     parser.add_argument("--iou", type=float, help="boxes that overlap by more are one object")
     parser.add_argument("--boxes", help="box fusion: best, mean, score or variance")
     parser.add_argument("--weights", type=float, nargs="+", help="one for each source")
+    parser.add_argument("--masks", type=Path, metavar="MANIFEST", help="context: the <split>.json with the masks")
+    parser.add_argument("--misalign", action="store_true", help="first shift the masks as the aerial configs do")
     parser.add_argument(
         "--seen",
         type=Path,

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fusion_heads import shipped
 from fusion_heads.cli.options import key_values
 from fusion_heads.errors import InputError
+from fusion_heads.study.places import own_records, reports
 
 
 def run_demo(args: Namespace) -> None:
@@ -43,11 +44,14 @@ def run_bench(args: Namespace) -> None:
     study = load_study(args.study)  # before torch is imported, so that a mistake in it is reported at once
     from fusion_heads.study.bench import bench
 
-    bench(study, args.records, args.work_dir, args.seeds, args.test)
+    records = args.records or own_records()
+    print(f"Records: {records}")
+    bench(study, records, args.work_dir, args.seeds, args.test, args.jobs, args.latency)
 
 
 def run_report(args: Namespace) -> None:
     from fusion_heads.study.report import check_report, write_report
 
-    (check_report if args.check else write_report)(args.records, args.out)
-    print(f"{args.out} is up to date.")
+    for records, out in reports(args.records, args.out):
+        (check_report if args.check else write_report)(records, out)
+        print(f"{out} is up to date.")

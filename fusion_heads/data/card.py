@@ -53,6 +53,7 @@ class Card:
     cut: Cut | None
     mask_colours: list[list[int]]  # of each class, as RGB
     skip_with_masks: list[str]  # frames whose masks are known to be unusable
+    unlabelled: str | None  # the folder of a split with images alone, whose labels a test server keeps
     refuse: dict[str, str]  # a path -> why a source that has it cannot be used
 
     @property
@@ -69,7 +70,7 @@ def load_card(name: str, options: dict[str, str] | None = None) -> Card:
     path = shipped.find(name, shipped.CARDS)
     card = read_yaml(path)
     rest = "about ignore drop splits text_labels tags video run_length metric options refuse "
-    rest += "test_from_val resize mask_colours skip_with_masks"
+    rest += "test_from_val resize mask_colours skip_with_masks unlabelled"
     check_keys(path, card, {"classes", "modalities", "labels"}, set(rest.split()))
     reader = _Reader(path, card, options or {})
     classes, ignore, drop = (reader.words(key, card.get(key, [])) for key in ("classes", "ignore", "drop"))
@@ -96,6 +97,7 @@ def load_card(name: str, options: dict[str, str] | None = None) -> Card:
         cut=Cut(reader.count("resize", card["resize"])) if "resize" in card else None,
         mask_colours=reader.colours(classes),
         skip_with_masks=reader.words("skip_with_masks", card.get("skip_with_masks", [])),
+        unlabelled=reader.paths("unlabelled", card["unlabelled"])[0] if "unlabelled" in card else None,
         chosen=reader.paths("--option", [value for value in (options or {}).values() if value != LABELLED]),
         refuse={key: " ".join(reader.words("refuse", why)) for key, why in reader.mapping("refuse").items()},
     )

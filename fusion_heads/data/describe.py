@@ -31,6 +31,8 @@ class Describer:
         """The image, its annotations, and a line for each label that was dropped."""
         image = self._image(frame)
         height, width = image["height"], image["width"]
+        if frame.labels is None:
+            return image, [], []
         if isinstance(frame.labels, str):
             labels = read_label_file(
                 self.source / frame.labels, self.card.text_labels, self.card.classes, height, width

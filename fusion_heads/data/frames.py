@@ -18,7 +18,7 @@ from fusion_heads.errors import InputError
 class Frame:
     name: str
     files: dict[str, str | None]  # below the source; None where an optional modality is missing
-    labels: str | CocoImage
+    labels: str | CocoImage | None
     folder: str  # of the split that it came from
 
 
@@ -53,6 +53,15 @@ def find_splits(card: Card, source: Path, say: Callable[[str], None]) -> dict[st
     if unused := {path for listing in listings.values() for path in listing[first].values()} - used:
         say(f"{len(unused):,} {first} image(s) are in no split's list or labels, such as {min(unused)}.")
     return splits
+
+
+def find_unlabelled(card: Card, source: Path) -> list[Frame]:
+    """The frames in the card's `unlabelled` folder, if the source has it."""
+    if card.unlabelled is None:
+        return []
+    split = Split(card.unlabelled, labels=[], lists=[], published="")
+    patterns = {key: _for_split(own.files, split) for key, own in card.modalities.items()}
+    return _Split(card, source, split, find_modalities(source, patterns, images.SUFFIXES, card.fields)).frames()
 
 
 def _for_split(patterns: list[str], split: Split) -> tuple[str, ...]:
@@ -110,8 +119,8 @@ class _Split:
         missing = [
             modality for modality, path in files.items() if not (path or self.card.modalities[modality].optional)
         ]
-        if not missing and key in self.labels:
-            return Frame(self.names[key], files, self.labels[key], self.split.folder)
+        if not missing and (key in self.labels or not self.split.labels):
+            return Frame(self.names[key], files, self.labels.get(key), self.split.folder)
         seen = self.source / next(path for path in (*files.values(), self.labels.get(key)) if isinstance(path, str))
         if missing:
             raise InputError(

@@ -13,6 +13,7 @@ from fusion_heads.files import check_format, digest, file_digest, read_json
 
 VERSION = 1
 SPLITS = ("train", "val", "test")
+UNLABELLED = "unlabelled"  # a further split, which can be predicted but not scored
 MASKS = "masks"  # the modality in which bit k of each pixel is class k
 
 

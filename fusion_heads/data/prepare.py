@@ -14,8 +14,8 @@ from tqdm import tqdm
 from fusion_heads.data.card import Card
 from fusion_heads.data.cutting import cut_scenes, scene_labels
 from fusion_heads.data.describe import Describer
-from fusion_heads.data.frames import Frame, find_splits
-from fusion_heads.data.manifest import SPLITS, VERSION, Manifest, load_manifest
+from fusion_heads.data.frames import Frame, find_splits, find_unlabelled
+from fusion_heads.data.manifest import SPLITS, UNLABELLED, VERSION, Manifest, load_manifest
 from fusion_heads.data.masks import MAX_CLASSES, Masks, find_masks
 from fusion_heads.data.splits import complete, refuse_overlap
 from fusion_heads.data.statistics import statistics
@@ -44,13 +44,15 @@ def prepare(card: Card, source: Path, out: Path, say: Say = print, masks: Path |
     absent = [name for name in SPLITS if name not in fresh]
     kept = {name: load_manifest(out, name) for name in absent if (out / f"{name}.json").exists()}
     refuse_overlap({name: manifest.coco for name, manifest in (fresh | kept).items()}, out)
+    if unlabelled := find_unlabelled(card, source):
+        fresh[UNLABELLED] = _manifest(describe, UNLABELLED, unlabelled, out)
     with ExitStack() as undo:
         contents = {}
         for name, scenes in fresh.items():
             if card.cut or mask_files:
                 folder = out.resolve() / f"{name}.{uuid.uuid4().hex[:8]}.frames"
                 undo.callback(shutil.rmtree, folder, ignore_errors=True)
-                own = {frame.name: mask_files[frame.folder] for frame in splits[name] if mask_files}
+                own = {frame.name: mask_files[frame.folder] for frame in splits.get(name, []) if mask_files}
                 fresh[name] = cut_scenes(scenes, card.cut, own, folder)
             if card.cut:
                 contents[fresh[name].labels_path] = scene_labels(scenes)
@@ -117,7 +119,8 @@ def _summarise(manifest: Manifest, say: Say) -> None:
     tags = Counter(tag for image in manifest.images for tag in image["tags"])
     tagged = f" ({', '.join(f'{count:,} {tag}' for tag, count in sorted(tags.items()))})" if tags else ""
     ignored = [f"{counts[0]:,} ignored"] if counts[0] else []
-    say(f"{manifest.path}: {len(manifest.images):,} frames{tagged}; {', '.join(objects + ignored)}")
+    labels = "no labels" if manifest.path.stem == UNLABELLED else ", ".join(objects + ignored)
+    say(f"{manifest.path}: {len(manifest.images):,} frames{tagged}; {labels}")
     dropped = manifest.coco["info"]["dropped"]
     for line in dropped[:_SHOWN]:
         say(f"  dropped {line}")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fusion_heads.data.detections import Detections, concatenate
+from fusion_heads.data.labels import Labels
 from fusion_heads.data.simulated import Habits, simulate
 from fusion_heads.late.registry import find_rule
 
@@ -26,13 +27,25 @@ def check_rule(name: str, **options: Any) -> dict[str, str | None]:
         "images apart": _images_apart,
     } | ({"one vote a source": _one_vote} if chosen.one_vote else {})
     outcomes: dict[str, str | None] = {}
+    masks = _masks(_scene()[0]) if chosen.masks else None
     for promise, check in checks.items():
-        _, sources = simulate(30, [Habits()] * 3, seed=0, classes=2)
+        sources = _scene()[1]
         try:
-            outcomes[promise] = check(lambda given: chosen.function(given, **options), sources)
+            outcomes[promise] = check(lambda given: chosen.function(*chosen.inputs(given, masks), **options), sources)
         except Exception as error:  # a crash is one of the ways to break a promise
             outcomes[promise] = f"it raised {type(error).__name__}: {error}"
     return outcomes
+
+
+def _scene() -> tuple[Labels, list[Detections]]:
+    return simulate(30, [Habits()] * 3, seed=0, classes=2)
+
+
+def _masks(truth: Labels) -> dict[Any, Any]:
+    masks = [np.zeros((int(height), int(width), len(truth.classes)), bool) for width, height in truth.sizes]
+    for frame, (x1, y1, x2, y2), label in zip(truth.frame, truth.boxes.clip(0).astype(int), truth.labels, strict=True):
+        masks[frame][y1:y2, x1:x2, label - 1] = True
+    return dict(zip(truth.images.tolist(), masks, strict=True))
 
 
 def _score_range(fuse: Fuse, sources: list[Detections]) -> str | None:

@@ -3,18 +3,21 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.optimize import minimize
 
 from fusion_heads.data.detections import Detections, concatenate, outside_0_to_1
 from fusion_heads.data.labels import Labels
 from fusion_heads.errors import InputError
 from fusion_heads.late.calibration import Calibration, ScoreMap
-from fusion_heads.late.probability import sigmoid
-from fusion_heads.late.registry import RULES, find_rule, fuse
+from fusion_heads.late.probability import logistic_fit
+from fusion_heads.late.registry import RULES, box_rules, find_rule, fuse
 from fusion_heads.metrics.scoring import Metric
+
+if TYPE_CHECKING:
+    from fusion_heads.maps.views import Masks
 
 BINS = 15
 
@@ -34,6 +37,7 @@ def calibrate(
     metric: Metric,
     rules: Sequence[str] | None = None,
     fixed: Mapping[str, Any] | None = None,
+    masks: "Masks | None" = None,
 ) -> Fit:
     """Fit each source's score map, and then the constants of `rules` (all by default) that `fixed` leaves open."""
     maps, errors = [], {}
@@ -52,11 +56,15 @@ def calibrate(
     calibrated = Calibration(maps, {}).apply(list(sources.values()))
     sign = 1 if metric.lower_is_better else -1
     best = {}
-    for name in rules or list(RULES):
-        tried = [
-            (metric.headline(metric.match(truth, fuse(calibrated, name, **options))), options)
-            for options in candidates(name, fixed or {})
-        ]
+    match, fixed = partial(metric.match, truth), dict(fixed or {})
+    for name in rules or (box_rules() if masks is None else list(RULES)):
+        chosen, tried = find_rule(name), []
+        for options in candidates(name, fixed):
+            if chosen.fit:
+                settled = {key: options[key] for key in (*fixed, *chosen.search)}
+                options |= chosen.fit(match, *chosen.inputs(calibrated, masks), **settled) | settled
+            fused = fuse(calibrated, name, **options, **chosen.keywords(masks))
+            tried.append((metric.headline(match(fused)), options))
         best[name] = min(tried, key=lambda pair: sign * pair[0])
     ranking = sorted(best, key=lambda name: sign * best[name][0])
     return Fit(Calibration(maps, {name: best[name][1] for name in ranking}), errors, {n: best[n][0] for n in ranking})
@@ -65,33 +73,47 @@ def calibrate(
 def candidates(name: str, fixed: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """The rule's options over its search grid. Its defaults come first, so they win a tie."""
     chosen = find_rule(name)
-    yield (defaults := chosen.options(fixed))
+    yield dict(defaults := chosen.options(fixed))
     grid = {key: values for key, values in chosen.search.items() if key not in fixed}
     for values in itertools.product(*grid.values()):
         if (options := defaults | dict(zip(grid, values, strict=True))) != defaults:
             yield options
 
 
-def cross_validated(
-    truth: Labels,
-    sources: Mapping[str, Detections],
-    metric: Metric,
-    rule: str,
-    fixed: Mapping[str, Any],
-    folds: int = 5,
-) -> Detections:
-    """Every frame fused with a calibration fitted on the other folds, which are runs of whole videos or frames."""
-    video = np.unique(truth.videos, return_inverse=True)[1]
-    fold = video * folds // (video.max() + 1)
-    if not fold.any():
-        raise InputError(f"{truth.path}: cross-validation needs at least two videos or frames.")
-    fold_of = {name: fold[truth.frames_of(source.image)] for name, source in sources.items()}
-    parts = []
-    for held_out in np.unique(fold):
-        others = {name: source[fold_of[name] != held_out] for name, source in sources.items()}
-        fit = calibrate(truth.only(fold != held_out), others, metric, [rule], fixed)
-        parts.append(fit.calibration.fuse([source[fold_of[name] == held_out] for name, source in sources.items()]))
-    return concatenate(parts)
+class CrossValidation:
+    """A calibration for each fold, fitted on the other folds. Folds are runs of whole videos or frames."""
+
+    def __init__(
+        self,
+        truth: Labels,
+        sources: Mapping[str, Detections],
+        metric: Metric,
+        rule: str,
+        fixed: Mapping[str, Any],
+        masks: "Masks | None" = None,
+        folds: int = 5,
+    ) -> None:
+        video = np.unique(truth.videos, return_inverse=True)[1]
+        self._truth, self._fold = truth, video * folds // (video.max() + 1)
+        if not self._fold.any():
+            raise InputError(f"{truth.path}: cross-validation needs at least two videos or frames.")
+        self._calibrations = {}
+        for fold in np.unique(self._fold):
+            others = {name: source[self._fold_of(source) != fold] for name, source in sources.items()}
+            fit = calibrate(truth.only(self._fold != fold), others, metric, [rule], fixed, masks)
+            self._calibrations[fold] = fit.calibration
+
+    def fuse(self, sources: Sequence[Detections], **keywords: Any) -> Detections:
+        """Detections on the same frames, each fused with the calibration that did not see its labels."""
+        return concatenate(
+            [
+                calibration.fuse([source[self._fold_of(source) == fold] for source in sources], **keywords)
+                for fold, calibration in self._calibrations.items()
+            ]
+        )
+
+    def _fold_of(self, source: Detections) -> np.ndarray:
+        return self._fold[self._truth.frames_of(source.image)]
 
 
 def calibration_error(probabilities: np.ndarray, hit: np.ndarray) -> float:
@@ -106,10 +128,5 @@ def _fit_map(unfitted: ScoreMap, scores: np.ndarray, hit: np.ndarray) -> ScoreMa
     centre, scale = inputs.mean(), inputs.std() or 1.0
     design = np.stack([(inputs - centre) / scale, np.ones(len(inputs))], axis=1)
     target = np.where(hit, (hit.sum() + 1) / (hit.sum() + 2), 1 / ((~hit).sum() + 2))
-
-    def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-        z = design @ line
-        return float((np.logaddexp(0, z) - target * z).mean()), (sigmoid(z) - target) @ design / len(z)
-
-    slope, offset = minimize(loss, [1.0, 0.0], jac=True, bounds=[(1e-3, None), (None, None)]).x
+    slope, offset = logistic_fit(design, target, ridge=0)
     return replace(unfitted, slope=float(slope / scale), offset=float(offset - slope * centre / scale))

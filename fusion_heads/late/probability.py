@@ -1,4 +1,4 @@
-"""Logarithms of probabilities that stay finite at 0 and 1."""
+"""Probabilities and log-odds that stay finite at 0 and 1."""
 
 import numpy as np
 
@@ -18,6 +18,29 @@ def logit(p: np.ndarray | float) -> np.ndarray:
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
+
+
+def logistic_fit(
+    design: np.ndarray,
+    target: np.ndarray,
+    importance: np.ndarray | float = 1.0,
+    ridge: float = 1.0,
+    fixed: dict[int, float] | None = None,
+) -> np.ndarray:
+    """The weights [F] with which `sigmoid(design @ weights)` best gives `target` [N]. The first stays positive.
+
+    `fixed` holds some of them, by index, at a value.
+    """
+    from scipy.optimize import minimize  # slow to import
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        z = design @ weights
+        value = (importance * (np.logaddexp(0, z) - target * z)).sum() + ridge * weights @ weights / 2
+        return value / len(z), ((importance * (sigmoid(z) - target)) @ design + ridge * weights) / len(z)
+
+    start = np.eye(design.shape[1])[0]
+    bounds = {0: (1e-3, None)} | {index: (value, value) for index, value in (fixed or {}).items()}
+    return minimize(loss, start, jac=True, bounds=[bounds.get(index, (None, None)) for index in range(len(start))]).x
 
 
 def check_probability(name: str, value: float) -> None:

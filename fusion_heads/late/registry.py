@@ -4,14 +4,18 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fusion_heads.data.detections import Detections, outside_0_to_1
 from fusion_heads.errors import InputError
 from fusion_heads.late.plugins import load_installed_plugins
 
+if TYPE_CHECKING:  # OpenCV is slow to import, and most rules need none
+    from fusion_heads.maps.views import Masks
+
 DEFAULT_RULE = "consensus"  # chosen, with its constants, by benchmark/late/choose_default.py
 Function = Callable[..., Detections]
+Fitter = Callable[..., dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -21,10 +25,23 @@ class Rule:
     probabilities: bool
     one_vote: bool
     search: Mapping[str, Sequence[Any]]
+    masks: bool = False
+    fit: Fitter | None = None
+
+    def inputs(self, sources: Sequence[Detections], masks: "Masks | None") -> list[Any]:
+        """The arguments that come before the options."""
+        if self.masks and masks is None:
+            raise InputError(f"Rule {self.name!r} needs masks. Give the split's manifest as --masks.")
+        return [sources, masks] if self.masks else [sources]
+
+    def keywords(self, masks: "Masks | None") -> dict[str, Any]:
+        """What `fuse` takes besides the options."""
+        return {"masks": masks} if self.masks else {}
 
     def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """`given`, completed with the rule's defaults. An unknown option, or text for a number, is refused."""
-        defaults = {p.name: p.default for p in list(inspect.signature(self.function).parameters.values())[1:]}
+        parameters = list(inspect.signature(self.function).parameters.values())
+        defaults = {parameter.name: parameter.default for parameter in parameters[1 + self.masks :]}
         for key, value in given.items():
             if key not in defaults:
                 raise InputError(
@@ -42,7 +59,12 @@ RULES: dict[str, Rule] = {}
 
 
 def rule(
-    name: str, probabilities: bool = True, one_vote: bool = True, search: Mapping[str, Sequence[Any]] | None = None
+    name: str,
+    probabilities: bool = True,
+    one_vote: bool = True,
+    search: Mapping[str, Sequence[Any]] | None = None,
+    masks: bool = False,
+    fit: Fitter | None = None,
 ) -> Callable[[Function], Function]:
     """Register `function(sources, **options) -> Detections` under `name`.
 
@@ -50,15 +72,23 @@ def rule(
         probabilities: Whether scores must be from 0 to 1.
         one_vote: Whether a source's second box on an object changes nothing. `check_rule` holds the rule to it.
         search: The values of each option that calibration tries.
+        masks: Whether the function takes the images' class masks as its second argument.
+        fit: `fit(match, sources, [masks,] **settled) -> options`, for constants that calibration should learn.
+            `match(table)` gives `Matches` with the validation labels; `settled` are the options given or searched.
     """
 
     def register(function: Function) -> Function:
         if name in RULES:
             raise InputError(f"The rule name {name!r} is taken by {RULES[name].function.__module__}. Choose another.")
-        RULES[name] = Rule(name, function, probabilities, one_vote, search or {})
+        RULES[name] = Rule(name, function, probabilities, one_vote, search or {}, masks, fit)
         return function
 
     return register
+
+
+def box_rules() -> list[str]:
+    """The names of the rules that need nothing but detections."""
+    return [name for name, one in RULES.items() if not one.masks]
 
 
 def find_rule(name: str) -> Rule:
@@ -70,8 +100,9 @@ def find_rule(name: str) -> Rule:
 
 
 def fuse(sources: Sequence[Detections], rule: str = DEFAULT_RULE, **options: Any) -> Detections:
-    """Fuse one table per source, each for any number of images."""
+    """Fuse one table per source, each for any number of images. A rule that needs them takes `masks` too."""
     chosen = find_rule(rule)
+    inputs = chosen.inputs(sources, options.pop("masks", None) if chosen.masks else None)
     options = chosen.options(options)
     if not sources:
         raise InputError("There is nothing to fuse. Give at least one source.")
@@ -80,7 +111,7 @@ def fuse(sources: Sequence[Detections], rule: str = DEFAULT_RULE, **options: Any
             raise InputError(f"Source {index} has a box or score that is NaN or infinite.")
         if chosen.probabilities and outside_0_to_1(source.scores).any():
             raise InputError(f"Source {index} has scores outside 0 to 1, but {rule} needs probabilities. Calibrate it.")
-    fused = chosen.function(sources, **options)
+    fused = chosen.function(*inputs, **options)
     if not isinstance(fused, Detections) or not fused.is_finite():
         raise InputError(f"Rule {rule!r} must return Detections with finite values. Run fusion-heads check-rule on it.")
     return fused

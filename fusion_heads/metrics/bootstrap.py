@@ -1,6 +1,6 @@
 """A paired bootstrap for the difference between two results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +40,7 @@ def compare(
     """
     if samples < 1 or (block is not None and block < 1):
         raise InputError("samples and block must be at least 1.")
-    unit = np.unique(truth.videos if block is None else np.arange(len(truth.images)) // block, return_inverse=True)[1]
+    unit = resampling_units(truth, block)
     units = int(unit.max()) + 1
     if units < 2:
         raise InputError(f"{truth.path}: one video or block cannot be resampled. Give a shorter block.")
@@ -53,7 +53,16 @@ def compare(
         a, b = (np.mean([metric.headline(matches, weights) for matches in side]) for side in sides)
         return float(a - b)
 
-    rng = np.random.default_rng(seed)
-    draws = (np.bincount(rng.integers(units, size=units), minlength=units)[unit] for _ in range(samples))
-    low, high = np.nanpercentile([difference(weights) for weights in draws], [2.5, 97.5])
+    low, high = np.nanpercentile([difference(weights) for weights in draws(unit, samples, seed)], [2.5, 97.5])
     return Difference(difference(None), float(low), float(high), units)
+
+
+def resampling_units(truth: Labels, block: int | None = None) -> np.ndarray:
+    """[I] the number, from 0, of each frame's video or scene, or of its run of `block` frames."""
+    return np.unique(truth.videos if block is None else np.arange(len(truth.images)) // block, return_inverse=True)[1]
+
+
+def draws(unit: np.ndarray, samples: int, seed: int = 0) -> Iterator[np.ndarray]:
+    """[I] how often each frame is in each resample of the units."""
+    rng, units = np.random.default_rng(seed), int(unit.max()) + 1
+    return (np.bincount(rng.integers(units, size=units), minlength=units)[unit] for _ in range(samples))

@@ -18,6 +18,7 @@ SETTINGS = {
     "far": (1, 45, (0,)),
 }
 REFERENCES = 10 ** np.linspace(-2, 0, 9)  # false positives per image
+CURVE = 10 ** np.linspace(-3, 1, 41)  # where a record keeps the curve
 MARGIN = 5
 _IGNORED_CLASSES = ("people", "person?", "cyclist", "__ignore__")
 
@@ -42,8 +43,12 @@ def miss_curve(matches: Matches, weights: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.append(0, false / weights.sum()), np.append(1, 1 - hits / objects)
 
 
+def miss_rates(matches: Matches, weights: np.ndarray, references: np.ndarray) -> np.ndarray:
+    """The miss rate at each of these numbers of false positives per image."""
+    per_image, missed = miss_curve(matches, weights)
+    return missed[per_image.searchsorted(references, side="right") - 1]
+
+
 def log_average_miss_rate(matches: Matches, weights: np.ndarray) -> float:
     """In percent; NaN if no object counts."""
-    per_image, missed = miss_curve(matches, weights)
-    at_references = missed[per_image.searchsorted(REFERENCES, side="right") - 1]
-    return 100 * float(np.exp(np.log(np.maximum(at_references, 1e-10)).mean()))
+    return 100 * float(np.exp(np.log(np.maximum(miss_rates(matches, weights, REFERENCES), 1e-10)).mean()))

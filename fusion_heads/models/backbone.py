@@ -9,8 +9,8 @@ from mmengine.logging import print_log
 from torch import Tensor, nn
 
 from fusion_heads.errors import InputError
-from fusion_heads.models import merge as _operators  # noqa: F401
 from fusion_heads.models.channels import Layout, split_modalities
+from fusion_heads.models.merge import ConcatMerge
 from fusion_heads.models.precision import computing_in, dtype_for
 from fusion_heads.models.stem import RGB, first_convolution, widen
 from fusion_heads.models.trunk import Trunk
@@ -30,7 +30,8 @@ class FusionBackbone(nn.Module):
         level_channels: The channels of each level that the backbone returns.
         merge: Config of the operator between streams.
         merge_stage: The ResNet stage, from 1, after which the streams become one. By default they never do.
-        new_channels: How new modalities start in the first convolution; see `widen`.
+        new_channels: How new modalities start in the first convolution; see `widen`. With `zero`, `ConcatMerge` also
+            starts deaf to a stream of new modalities alone.
         precision: If given, features leave in fp32, because stock heads give their dtype to anchors and RoIs.
             If None, precision is the caller's business.
         channels_last: Whether the streams get their input in that memory format.
@@ -145,6 +146,12 @@ class FusionBackbone(nn.Module):
                     raise InputError(f"The checkpoint's {stem} does not take the channels of {donor}.")
                 weights[stem] = widen(weights[stem], source, target, self.new_channels)
             adapted |= {f"streams.{key}.{inner}": value for inner, value in weights.items()}
+        heard = [any(set(_names(key)) & set(_names(donor)) for donor in donors) for key in self.streams]
+        for level, merge in enumerate(
+            self.merges if self.new_channels == "zero" and 0 < sum(heard) < len(heard) else ()
+        ):
+            if isinstance(merge, ConcatMerge):
+                adapted |= {f"merges.{level}.{name}": value for name, value in merge.mean_of(heard).items()}
         return adapted
 
     def _layout(self, key: str) -> Layout:

@@ -8,6 +8,9 @@ from mmengine.config import Config
 
 from fusion_heads import shipped
 from fusion_heads.errors import InputError
+from fusion_heads.late.plugins import load_plugins
+from fusion_heads.late.registry import find_rule
+from fusion_heads.models.detector import used_modalities
 
 
 def read_config(path: str | Path, options: dict[str, Any] | None = None) -> Config:
@@ -27,3 +30,15 @@ def read_config(path: str | Path, options: dict[str, Any] | None = None) -> Conf
 def streams_of(model: dict[str, Any]) -> list[list[str]]:
     """The streams of a config's model, or of all its members."""
     return [stream for member in model.get("members", {"": model}).values() for stream in member["streams"]]
+
+
+def modalities_of(model: dict[str, Any]) -> list[str]:
+    """The modalities that a config's model takes, each once. A late rule may take the maps besides its members'."""
+    names = used_modalities(streams_of(model), model["sensors"])
+    load_plugins(model.get("plugins", ()))
+    return list(dict.fromkeys([*names, "maps"])) if "rule" in model and find_rule(model["rule"]).masks else names
+
+
+def makes_maps(cfg: Config) -> bool:
+    """Whether the modality `maps` is made from masks."""
+    return bool(cfg.val_dataloader.dataset.get("maps"))

@@ -9,7 +9,9 @@ from mmengine.dataset import BaseDataset
 
 from fusion_heads.data.manifest import MASKS, Manifest, dataset_folder, load_manifest
 from fusion_heads.errors import InputError
+from fusion_heads.maps.views import check_masks
 from fusion_heads.models.mask_maps import ProbabilityMaps
+from fusion_heads.models.transforms import ObjectCrop
 
 
 def open_manifest(name: str, split: str, data_root: str | None = None) -> Manifest:
@@ -21,8 +23,8 @@ class ManifestDataset(BaseDataset):
     """Reads `<data_root>/<split>.json`, where `data_root` defaults to `$FUSION_HEADS_DATA/<name>`.
 
     `modalities` are the ones to load, all by default. `maps` are the arguments of `ProbabilityMaps`, which then runs
-    on the manifest's masks just before the pipeline's last step, with fixed shifts in `test_mode`. Other arguments
-    are those of MMEngine's `BaseDataset`.
+    on the manifest's masks just before the pipeline's own `ObjectCrop` or else its last step, with fixed shifts in
+    `test_mode`. Other arguments are those of MMEngine's `BaseDataset`.
     """
 
     def __init__(
@@ -46,11 +48,13 @@ class ManifestDataset(BaseDataset):
         manifest = open_manifest(*self._location)
         names = list(self._modalities or [name for name in manifest.modalities if name != MASKS])
         if self._maps:
-            if MASKS not in manifest.modalities:
-                raise InputError(f"{manifest.path}: has no masks to make maps from. Prepare it again with --masks.")
+            check_masks(manifest)
             names.append(MASKS)
-            maps = ProbabilityMaps(**{"seed": 0 if self.test_mode else None, **self._maps}, names=manifest.classes)
-            self.pipeline.transforms.insert(-1, maps)
+            options = {"seed": 0 if self.test_mode else None, **self._maps}
+            # Maps depend on the whole frame, and shifts on its width.
+            steps = self.pipeline.transforms
+            place = next((index for index, step in enumerate(steps) if isinstance(step, ObjectCrop)), -1)
+            steps.insert(place, ProbabilityMaps(**options, names=manifest.classes, manifest=manifest))
         if unknown := set(names) - manifest.modalities.keys():
             raise InputError(
                 f"dataset.modalities: {manifest.path} has no {unknown.pop()!r}. Use {', '.join(manifest.modalities)}."

@@ -9,6 +9,7 @@ from mmdet.registry import TRANSFORMS
 from mmengine.config import Config
 
 from fusion_heads.errors import InputError
+from fusion_heads.maps.misalignment import CONDITIONS
 from fusion_heads.maps.shifts import random_shift, shifted
 
 FAULTS = ("dark", "noisy", "shifted")
@@ -28,8 +29,6 @@ class SensorFault(BaseTransform):
         self.modality, self.fault, self.sigma, self.shift = modality, fault, noise * np.array(std), shift
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        if self.modality not in results["images"]:
-            raise InputError(f"{self.modality} is made from masks, not loaded. Vary dataset.maps in place of a sweep.")
         image, rng = results["images"][self.modality], np.random.default_rng(results["img_id"])
         if self.fault == "dark":
             spoiled = np.zeros_like(image)
@@ -46,6 +45,9 @@ class SensorFault(BaseTransform):
 def with_fault(cfg: Config, split: str, modality: str, fault: str) -> dict[str, Any]:
     """The split's dataloader config, with the fault applied as soon as a frame is loaded."""
     loader, sensor = copy.deepcopy(cfg[f"{split}_dataloader"]), cfg.model.sensors[modality]
+    if modality == "maps" and loader.dataset.get("maps") and fault in CONDITIONS:
+        loader.dataset.maps.update(CONDITIONS[fault])
+        return loader
     std = sensor["std"][:: -1 if sensor.get("bgr_to_rgb") else 1]
     loaded = [step["type"] for step in loader.dataset.pipeline].index("LoadModalities")
     loader.dataset.pipeline.insert(

@@ -1,20 +1,22 @@
 """Late fusion as one MMDetection model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
-from mmdet.structures import SampleList
+from mmdet.structures import DetDataSample, SampleList
 from mmengine.config import Config
 from mmengine.model import ModuleDict
 from torch import Tensor
 
+from fusion_heads.errors import InputError
 from fusion_heads.late.calibration import Calibration
-from fusion_heads.late.plugins import load_plugins
 from fusion_heads.late.registry import find_rule, fuse
-from fusion_heads.models.configs import streams_of
-from fusion_heads.models.detector import build_detector, preprocessor_config, used_modalities
+from fusion_heads.maps.views import View
+from fusion_heads.models.configs import modalities_of
+from fusion_heads.models.detector import build_detector, preprocessor_config
 from fusion_heads.models.instances import to_instances, to_table
 
 
@@ -24,7 +26,8 @@ class LateFusion(BaseDetector):
 
     Each of `members` (name -> settings) is a `FusionDetector`: the `shared` settings, overridden by its own.
     Training trains every member on its own loss, side by side. `calibration` names a file from
-    `fusion-heads calibrate`, and `plugins` the files or modules that define users' rules.
+    `fusion-heads calibrate`, and `plugins` the files or modules that define users' rules. A rule that
+    takes masks reads them from the modality `maps`, which must then be binary and have every class.
     """
 
     def __init__(
@@ -36,10 +39,11 @@ class LateFusion(BaseDetector):
         plugins: Sequence[str] = (),
         **shared: Any,
     ) -> None:
-        load_plugins(plugins)
-        find_rule(rule).options(options or {})
         sensors = shared["sensors"]
-        stacked = used_modalities(streams_of({"members": members}), sensors)
+        stacked = modalities_of({"members": members, "sensors": sensors, "rule": rule, "plugins": plugins})
+        find_rule(rule).options(options or {})
+        if find_rule(rule).masks and len(sensors.get("maps", {}).get("mean", ())) != len(shared["classes"]):
+            raise InputError(f"The rule {rule} needs model.sensors.maps, with a channel for each class.")
         super().__init__(preprocessor_config(shared["data_preprocessor"], sensors, stacked))
         self.rule, self.options, self.classes = rule, dict(options or {}), tuple(shared["classes"])
         self.fuse = Calibration.load(calibration).fuse if calibration else fuse
@@ -59,8 +63,21 @@ class LateFusion(BaseDetector):
             [to_table(sample.pred_instances, 0) for sample in member.predict(batch_inputs, batch_data_samples, rescale)]
             for member in self.members.values()
         ]
-        fused = [self.fuse(sources, self.rule, **self.options) for sources in zip(*by_member, strict=True)]
+        fused = [
+            self.fuse(sources, self.rule, **self.options, **self._masks(inputs, sample, rescale))
+            for inputs, sample, *sources in zip(batch_inputs, batch_data_samples, *by_member, strict=True)
+        ]
         return self.add_pred_to_datasample(batch_data_samples, [to_instances(t, batch_inputs.device) for t in fused])
+
+    def _masks(self, inputs: Tensor, sample: DetDataSample, rescale: bool) -> dict[str, Any]:
+        if not find_rule(self.rule).masks:
+            return {}
+        (height, width), (whole_height, whole_width) = sample.img_shape[:2], sample.ori_shape[:2]
+        maps = self.data_preprocessor.restored(inputs)["maps"][:height, :width].round()
+        if ((maps > 0) & (maps < maps.max())).mean() > 0.5 * (maps > 0).mean():
+            raise InputError(f"The rule {self.rule} needs masks, not graded maps. Set dataset.maps.method to binary.")
+        view = View.of_array(0, maps > maps.max() / 2)
+        return {"masks": {0: [replace(view, part=(0, 0, whole_width, whole_height)) if rescale else view]}}
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Any, ...]:
         return tuple(member.extract_feat(batch_inputs) for member in self.members.values())

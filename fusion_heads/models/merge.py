@@ -16,7 +16,12 @@ class ConcatMerge(nn.Module):
     def __init__(self, channels: int, streams: int) -> None:
         super().__init__()
         self.project = nn.Conv2d(channels * streams, channels, 1, bias=False)
-        self.project.weight.data = torch.eye(channels).repeat(1, streams)[..., None, None] / streams
+        self.load_state_dict(self.mean_of([True] * streams))
+
+    def mean_of(self, heard: list[bool]) -> dict[str, Tensor]:
+        """The state in which it gives the mean of these streams, and ignores the others."""
+        shares = torch.tensor([heard]) / sum(heard)
+        return {"project.weight": torch.kron(shares, torch.eye(self.project.out_channels))[..., None, None]}
 
     def forward(self, features: list[Tensor]) -> Tensor:
         return self.project(torch.cat(features, dim=1))

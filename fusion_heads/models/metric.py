@@ -9,8 +9,9 @@ from mmengine.evaluator import BaseMetric
 
 from fusion_heads.data.detections import Detections, concatenate
 from fusion_heads.data.labels import read_labels
-from fusion_heads.data.manifest import load_manifest
+from fusion_heads.data.manifest import UNLABELLED, load_manifest
 from fusion_heads.data.results import save_detections
+from fusion_heads.errors import InputError
 from fusion_heads.late.tiles import to_scenes
 from fusion_heads.metrics import Metric
 from fusion_heads.models.instances import to_table
@@ -32,6 +33,12 @@ class ManifestMetric(BaseMetric):
         super().__init__(collect_device="gpu")
         self.metric, self.out = Metric(metric, setting, cap), out
 
+    @BaseMetric.dataset_meta.setter
+    def dataset_meta(self, meta: dict[str, Any]) -> None:
+        if Path(meta.get("manifest", "")).stem == UNLABELLED and not self.out:
+            raise InputError(f"{meta['manifest']}: has no labels to score. Set test_evaluator.out to save detections.")
+        self._dataset_meta = meta
+
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         # One entry per image, so that MMEngine can drop the images that pad the last batch of each process.
         self.results.extend(to_table(sample["pred_instances"], sample["img_id"]) for sample in data_samples)
@@ -42,6 +49,8 @@ class ManifestMetric(BaseMetric):
         detections = to_scenes(manifest, concatenate(results))
         if self.out:
             save_detections(self.out, detections)
+        if path.stem == UNLABELLED:
+            return {"detections": len(detections)}
         truth = read_labels(manifest.labels_path)
         scores = self.metric.score(truth.shown(detections.seen), detections)
         return {f"MR/{tag}": value for tag, value in scores.items()} if self.metric.lower_is_better else scores

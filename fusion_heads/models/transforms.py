@@ -82,10 +82,10 @@ def _nearest(image: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
 
 @TRANSFORMS.register_module()
 class ObjectCrop(BaseTransform):
-    """Crops `img` to `size` (width, height); with probability `on_object`, around a box of a random class.
+    """Crops a frame to `size` (width, height); with probability `on_object`, around a box of a random class.
 
-    A box with less than `min_visible` of its area left becomes an ignore region. Changes `img`, `img_shape`,
-    `gt_bboxes`, `gt_bboxes_labels` and `gt_ignore_flags`. Use it inside `Registered`.
+    A box with less than `min_visible` of its area left becomes an ignore region. Changes `img` inside `Registered`
+    and `images` outside it, and `img_shape`, `gt_bboxes`, `gt_bboxes_labels` and `gt_ignore_flags`.
     """
 
     def __init__(self, size: tuple[int, int], on_object: float = 0.8, min_visible: float = 0.4) -> None:
@@ -93,7 +93,8 @@ class ObjectCrop(BaseTransform):
 
     def transform(self, results: Results) -> Results:
         boxes, ignored = results["gt_bboxes"], results["gt_ignore_flags"].astype(bool)
-        slack = np.maximum(np.array(results["img"].shape[1::-1]) - self.size, 0)
+        whole = results["img"] if "img" in results else next(iter(results["images"].values()))
+        slack = np.maximum(np.array(whole.shape[1::-1]) - self.size, 0)
         corner = np.random.uniform(0, 1, 2) * slack
         if not ignored.all() and np.random.rand() < self.on_object:
             labels = results["gt_bboxes_labels"]
@@ -102,8 +103,12 @@ class ObjectCrop(BaseTransform):
             corner = centre - np.random.uniform(0.15, 0.85, 2) * self.size
         x, y = corner.round().clip(0, slack).astype(int).tolist()
 
-        results["img"] = results["img"][y : y + self.size[1], x : x + self.size[0]]
-        results["img_shape"] = results["img"].shape[:2]
+        part = np.s_[y : y + self.size[1], x : x + self.size[0]]
+        if "img" in results:
+            results["img"] = whole[part]
+        else:
+            results["images"] = {name: image[part] for name, image in results["images"].items()}
+        results["img_shape"] = whole[part].shape[:2]
         before = boxes.areas.numpy()
         boxes.translate_([-x, -y])
         boxes.clip_(results["img_shape"])

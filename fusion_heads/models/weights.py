@@ -32,7 +32,7 @@ def load_weights(model: nn.Module, location: str, fine_tune: bool) -> dict[str, 
     if not fine_tune and trained_on and trained_on != model.classes:
         raise InputError(f"{location}: was trained on {trained_on}, but model.classes is {model.classes}.")
     joint = any(key.startswith("members.") for key in state)
-    if members and not joint and not fine_tune:
+    if len(members) > 1 and not joint and not fine_tune:
         raise _one_per_member(location, members)
     for name, detector in (members or {"": model}).items():
         own_state = _below(state, f"members.{name}.") if members and joint else state

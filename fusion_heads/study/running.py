@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from typing import Any
 
 from fusion_heads.models.faults import with_fault  # first: it explains an OpenCV that MMEngine cannot import
 
@@ -34,13 +35,21 @@ def quiet_runner(cfg: Config, folder: Path) -> Iterator[FusionRunner]:
                 handler.close()
 
 
-def score_checkpoint(
-    cfg: Config, checkpoint: str, split: str, folder: Path, fault: Fault | None = None, out: Path | None = None
-) -> dict[str, float]:
-    """What `mim test` would log for this split. The detections are saved in `out`."""
+def config_for_test(
+    cfg: Config, checkpoint: str, split: str, fault: Fault | None = None, maps: dict[str, Any] | None = None
+) -> Config:
+    """A copy that tests `checkpoint` on `split`. `maps` changes `dataset.maps`."""
     cfg = copy.deepcopy(cfg)
     cfg.load_from, cfg.resume = checkpoint, False
+    for key, value in (maps or {}).items():
+        cfg[f"{split}_dataloader"].dataset.maps[key] = str(value) if isinstance(value, Path) else value
     cfg.test_dataloader = with_fault(cfg, split, *fault) if fault else cfg[f"{split}_dataloader"]
-    cfg.test_evaluator = dict(cfg[f"{split}_evaluator"], out=out and str(out))
+    cfg.test_evaluator = cfg[f"{split}_evaluator"]
+    return cfg
+
+
+def run_test(cfg: Config, folder: Path, out: Path | None = None) -> dict[str, float]:
+    """What `mim test` would log. The detections are saved in `out`."""
+    cfg.test_evaluator = dict(cfg.test_evaluator, out=out and str(out))
     with quiet_runner(cfg, folder) as runner:
         return runner.test()

@@ -21,12 +21,13 @@ from fusion_heads.compat.checkpoints import fetch, load_from_safe
 from fusion_heads.data.manifest import SPLITS, Manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest, file_digest
+from fusion_heads.maps import realignment
 from fusion_heads.metrics import Metric
-from fusion_heads.models.configs import read_config, streams_of
+from fusion_heads.models.configs import makes_maps, read_config, streams_of
 from fusion_heads.models.runner import FusionRunner
 from fusion_heads.study.definition import TrainedRow
 from fusion_heads.study.progress import Progress
-from fusion_heads.study.running import Fault, quiet_runner, score_checkpoint
+from fusion_heads.study.running import Fault, config_for_test, quiet_runner, run_test
 
 
 def load_config(row: TrainedRow) -> Config:
@@ -38,11 +39,21 @@ def config_digest(cfg: Config) -> str:
 
 
 class Run:
-    """Its folder is named after all that decides the trained weights, so a changed run never meets old files."""
+    """Its folder is named after all that decides the trained weights, so a changed run never meets old files.
+
+    `parent` is `<work folder>/<study>/<row>`. A run that is fine-tuned has the other run as its `start`.
+    """
 
     def __init__(
-        self, row: TrainedRow, seed: int, parent: Path, data_root: Path | None, fingerprints: dict[Path, str]
+        self,
+        row: TrainedRow,
+        seed: int,
+        parent: Path,
+        data_root: Path | None,
+        fingerprints: dict[Path, str],
+        start: "Run | None" = None,
     ) -> None:
+        self.start = start
         self.row, self.seed, self.cfg, self._fingerprints = row, seed, load_config(row), fingerprints
         if self.cfg.get("runner_type") != "FusionRunner" or "max_epochs" not in self.cfg.train_cfg:
             raise InputError(f"{row.path}: bench needs a config that inherits one of ours and trains by epoch.")
@@ -51,8 +62,27 @@ class Run:
             self.cfg.merge_from_dict({f"{split}_dataloader.dataset.data_root": str(data_root) for split in SPLITS})
         self.cfg.randomness.seed = seed
         self.recipe = {"config": recipe, "initial_weights": self._initial_weights(), "train": self.data("train")}
-        self.folder = parent / f"seed{seed}-{digest(self.recipe)}"
-        self.checkpoint = self.folder / f"epoch_{self.cfg.train_cfg.max_epochs}.pth"
+        self.identity = f"seed{seed}-{digest(self.recipe)}"
+        self.own_folder = parent / self.identity
+
+    @property
+    def checkpoint(self) -> Path:
+        """Its own or, failing that, the finished one of the same run in any row or study of the work folder."""
+        own = self.own_folder / f"epoch_{self.cfg.train_cfg.max_epochs}.pth"
+        twins = () if own.is_file() else self.own_folder.parents[2].glob(f"*/*/{self.identity}/{own.name}")
+        return min(twins, default=own)
+
+    @property
+    def folder(self) -> Path:
+        return self.checkpoint.parent
+
+    @property
+    def lacks_start(self) -> bool:
+        return self.start is not None and not (self.checkpoint.is_file() or self.start.checkpoint.is_file())
+
+    def lineage(self) -> list["Run"]:
+        """This run, and those that must be trained before it can be."""
+        return [self, *(self.start.lineage() if self.start and self.lacks_start else ())]
 
     def manifest(self, split: str) -> Manifest:
         dataset = self.cfg[f"{split}_dataloader"].dataset
@@ -73,6 +103,10 @@ class Run:
         return [list(stream) for stream in streams_of(self.cfg.model)]
 
     @property
+    def makes_maps(self) -> bool:
+        return makes_maps(self.cfg) and any("maps" in stream for stream in self.streams)
+
+    @property
     def work(self) -> float:
         """Roughly in proportion to the training time: the heads cost about half a backbone."""
         return (len(self.streams) + 0.5) * self.cfg.train_cfg.max_epochs
@@ -90,22 +124,30 @@ class Run:
         cfg = copy.deepcopy(self.cfg)
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
         cfg.default_hooks.checkpoint.update(by_epoch=True, save_last=True, filename_tmpl="epoch_{}.pth", out_dir=None)
+        if self.start:
+            cfg.load_from = str(self.start.checkpoint)
         if any(self.folder.glob("epoch_*.pth")):
             cfg.resume, cfg.load_from = True, None
         with quiet_runner(cfg, self.folder) as runner:
             runner.register_hook(_Clock(self, progress))
             runner.train()
 
-    def predict(self, split: str, fault: Fault | None = None) -> Path:
-        """The file of this checkpoint's detections on a split, written if it is not there yet."""
+    def predict(self, split: str, fault: Fault | None = None, maps: dict[str, Any] | None = None) -> Path:
+        """The file of this checkpoint's detections on a split, written if it is not there yet.
+
+        `maps` changes `dataset.maps`, to realign the masks.
+        """
         if fault and not any(fault[0] in stream for stream in self.streams):
             fault = None
-        path = self.folder / f"{split}-{digest([self.weights, self.data(split), *(fault or ())])}.json"
+        realigned = [file_digest(maps["realign"]), file_digest(Path(realignment.__file__))] if maps else []
+        path = self.folder / f"{split}-{digest([self.weights, self.data(split), *(fault or ()), *realigned])}.json"
         if not path.is_file():
-            score_checkpoint(self.cfg, str(self.checkpoint), split, self.folder, fault, path)
+            run_test(config_for_test(self.cfg, str(self.checkpoint), split, fault, maps), self.folder, path)
         return path
 
     def _initial_weights(self) -> list[str]:
+        if self.start:
+            return [digest([self.start.recipe, self.start.seed - self.seed])]
         if load_from := self.cfg.get("load_from"):
             locations = load_from.split(",") if "members" in self.cfg.model else [load_from]
         else:
@@ -123,7 +165,8 @@ class _Clock(Hook):
 
     def before_train(self, runner: FusionRunner) -> None:
         self.progress.left -= self.run.work * runner.iter / runner.max_iters
-        self.training = environment(runner) | {"seconds": runner.message_hub.get_info("training", {}).get("seconds", 0)}
+        before = runner.message_hub.get_info("training") or (self.run.start.training() if self.run.start else {})
+        self.training = environment(runner) | {"seconds": before.get("seconds", 0)}
         runner.message_hub.update_info("training", self.training)
         # One thread's processor time is what it would take on a core of its own, whatever else runs.
         on_cpu = not next(runner.model.parameters()).is_cuda

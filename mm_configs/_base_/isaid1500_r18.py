@@ -1,4 +1,4 @@
-"""Small size on whole tiles. Half of the objects are 16 pixels or less, so nothing is downscaled."""
+"""Small size. Half of the objects are 16 pixels or less, so training crops the tiles and nothing is downscaled."""
 
 _base_ = ["r18.py", "aerial.py"]
 
@@ -6,13 +6,27 @@ model = dict(
     classes=_base_.classes,
     sensors=_base_.sensors,
     new_channels="zero",
-    rpn_head=dict(anchor_generator=dict(scales=[1.75, 3], ratios=[0.5, 1, 2])),
-    train_cfg=dict(rpn_proposal=dict(nms_pre=600, max_per_img=500), rcnn=dict(sampler=dict(num=192))),
+    rpn_head=dict(
+        anchor_generator=dict(scales=[1.75, 3], ratios=[0.5, 1, 2]),
+        loss_cls=dict(loss_weight=3.0),
+        loss_bbox=dict(loss_weight=3.0),
+    ),
+    train_cfg=dict(rpn=dict(assigner=dict(pos_iou_thr=0.5, min_pos_iou=0.2)), rcnn=dict(sampler=dict(num=96))),
     test_cfg=dict(rpn=dict(nms_pre=1000, max_per_img=600), rcnn=dict(max_per_img=300)),
 )
 
-train_dataloader = dict(dataset=dict(name="isaid1500", pipeline=_base_.train_pipeline))
+crop = dict(type="ObjectCrop", size=(256, 256))
+train_dataloader = dict(
+    batch_size=4,
+    dataset=dict(name="isaid1500", pipeline=[*_base_.train_pipeline[:-1], crop, _base_.train_pipeline[-1]]),
+)
 val_dataloader = test_dataloader = dict(dataset=dict(name="isaid1500", pipeline=_base_.test_pipeline))
 val_evaluator = test_evaluator = dict(metric="voc")
 
-train_cfg = dict(max_epochs=6, val_interval=6)
+train_cfg = dict(max_epochs=14, val_interval=14)
+# At the rates of r18.py, the last stage's features collapse to a few directions.
+optim_wrapper = dict(
+    paramwise_cfg=dict(custom_keys={"backbone": dict(lr_mult=0.08), "shared_fcs.0": dict(lr_mult=0.25)})
+)
+auto_scale_lr = dict(base_batch_size=4)
+del crop

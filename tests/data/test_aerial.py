@@ -143,3 +143,13 @@ def test_real_labels_cut_up_and_merged_again_score_100(real_data, tmp_path, cut)
         found = labels_as_detections(splits[split])
         assert len(found) == (~truth.ignore).sum()
         assert Metric("voc07").score(truth, found)["AP50"] == pytest.approx(100)
+
+
+def test_test_images_without_labels_are_cut_for_a_submission(scenes, tmp_path):
+    (scenes / "test/images").mkdir(parents=True)
+    shutil.copy(scenes / "val/images/P1000.png", scenes / "test/images/P2000.png")
+    splits = prepare(TILED, scenes, tmp_path / "out")
+    unlabelled = splits["unlabelled"]
+    assert (len(unlabelled.images), list(unlabelled.modalities), unlabelled.coco["annotations"]) == (6, ["rgb"], [])
+    assert read_labels(unlabelled.labels_path).images.tolist() == ["P2000"]
+    assert "P2000" not in read_labels(splits["test"].labels_path).images

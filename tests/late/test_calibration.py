@@ -8,7 +8,7 @@ from fusion_heads.data.simulated import Habits, simulate
 from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, fuse
 from fusion_heads.late.calibration import ScoreMap
-from fusion_heads.late.fitting import calibrate, calibration_error, cross_validated
+from fusion_heads.late.fitting import CrossValidation, calibrate, calibration_error
 from fusion_heads.late.probability import logit
 from fusion_heads.metrics import Metric
 
@@ -59,6 +59,8 @@ def test_a_calibrated_posterior_holds_the_calibrated_score():
 def test_cross_validation_never_sees_the_labels_of_the_frames_that_it_fuses():
     truth, sources = scene(0, frames=100)
     spoiled = replace(truth, boxes=truth.boxes + 200 * (truth.frame < 20)[:, None])
-    honest, other = (cross_validated(labels, sources, METRIC, "nms", {}) for labels in (truth, spoiled))
+    honest, other = (
+        CrossValidation(labels, sources, METRIC, "nms", {}).fuse(list(sources.values())) for labels in (truth, spoiled)
+    )
     assert_same_rows(other[other.image < 20], rows_of(honest[honest.image < 20]))
     assert rows_of(other[other.image >= 20]) != rows_of(honest[honest.image >= 20])

@@ -10,7 +10,7 @@ from fusion_heads.data.detections import Detections, concatenate
 from fusion_heads.data.simulated import Habits, simulate
 from fusion_heads.errors import InputError
 from fusion_heads.late import fuse
-from fusion_heads.late.registry import RULES
+from fusion_heads.late.registry import box_rules
 
 NEAR = [12, 10, 32, 70]
 
@@ -145,7 +145,7 @@ def test_silence_lowers_a_score_and_absence_does_not(name):
     assert score(replace(elsewhere, seen=np.array([1]))) == pytest.approx(0.8)
 
 
-@pytest.mark.parametrize("name", RULES)
+@pytest.mark.parametrize("name", box_rules())
 def test_string_ids_and_batch_boundaries_change_nothing(name, monkeypatch):
     _, sources = simulate(30, [Habits()] * 2, seed=3, classes=2)
     expected = rows_of(fuse(sources, name))

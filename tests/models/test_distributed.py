@@ -12,7 +12,7 @@ from detectors import CONFIGS, config
 from tables import assert_same_rows, rows_of
 
 from fusion_heads.late import read_detections
-from fusion_heads.study.running import score_checkpoint
+from fusion_heads.study.running import config_for_test, run_test
 
 pytestmark = pytest.mark.usefixtures("data_root")
 MIM = str(Path(sys.executable).with_name("mim"))
@@ -53,7 +53,7 @@ def test_two_processes_train_and_score_each_frame_once(name, launcher, tmp_path,
 
     monkeypatch.setattr("mmengine.runner.runner.get_device", lambda: "cpu")
     cfg = config(f"demo/{name}_tiny", val_dataloader__batch_size=1, model__precision="fp32")
-    scores = score_checkpoint(cfg, str(checkpoint), "val", tmp_path / "one", out=tmp_path / "one.json")
+    scores = run_test(config_for_test(cfg, str(checkpoint), "val"), tmp_path / "one", tmp_path / "one.json")
     assert f"AP50: {scores['AP50']:.4f}" in done.stdout
     two, one = (read_detections(tmp_path / f"{count}.json") for count in ("two", "one"))
     assert len(one) > 20

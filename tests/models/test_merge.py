@@ -68,3 +68,10 @@ def test_a_users_operator_is_a_registered_module(data_root):
     model = build(cfg)
     assert [type(merge) for merge in model.backbone.merges] == [Brightest] * 2
     assert model(**model.data_preprocessor(batch(cfg), True), mode="loss")["loss_cls"].isfinite()
+
+
+def test_a_new_stream_starts_unheard_when_new_channels_are_zero():
+    rgb, middle = (build(config(f"isaid1500/{name}_r18", model__backbone__init_cfg=None)) for name in ("rgb", "middle"))
+    middle.backbone.load_state_dict(middle.backbone.adapt(rgb.backbone.state_dict()))
+    inputs = torch.randn(1, 18, 64, 64)
+    torch.testing.assert_close(middle.eval().backbone(inputs), rgb.eval().backbone(inputs[:, :3]))

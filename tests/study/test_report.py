@@ -1,40 +1,168 @@
 import json
-import shutil
+import xml.etree.ElementTree as ET
+from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy import stats
 
+from fusion_heads.cli.main import main
 from fusion_heads.errors import InputError
-from fusion_heads.study.report import render
+from fusion_heads.study.records import failure_path, record_path, write_record
+from fusion_heads.study.report import check_report, render, write_report
+from fusion_heads.study.report.gains import gain
+
+ODD = "_a|b <i>$x$ 'q' \"r\""
+FRAMES = np.random.default_rng(0).normal(0, 3, 200)  # what the choice of frames does to every row alike
+
+
+def record(row, seed, score, own_noise=0.0, metric="voc", **changes):
+    key = "all" if metric == "miss-rate" else "AP50"
+    resampled = score + FRAMES + own_noise * np.random.default_rng(list(row.encode())).normal(size=200)
+    scores = {"data": "d", "metric": metric, "values": {key: score, f"AP50/{ODD}": score - 1}}
+    scores["resamples"] = {"units": 20, "scores": " ".join(map(str, resampled))}
+    study = {"name": "s", "title": ODD, "about": "", "generated": True}
+    machine = {"device": "CPU", "precision": "fp32", "versions": {"torch": "2"}, "parameters": 1e6, "seconds": 60}
+    identity = {"study": study, "row": row, "position": len(row), "seed": seed, "recipe": {}, "weights": [row]}
+    streams = [[row]] if row in ("rgb", "depth") else [["rgb", "depth"]]
+    return identity | machine | {"config": "c.py", "streams": streams, "scores": {"val": scores}} | changes
+
+
+def seeds(row, scores, **options):
+    return {seed: record(row, seed, score, **options) for seed, score in enumerate(scores)}
 
 
 @pytest.fixture
-def folder(tmp_path, pytestconfig):
-    return shutil.copytree(pytestconfig.rootpath / "benchmark/records/msrs", tmp_path / "msrs")
+def report(tmp_path):
+    def write(*records):
+        for one in records:
+            write_record(record_path(tmp_path, one["study"]["name"], one["row"], one["seed"]), one)
+        return write_report(tmp_path, tmp_path / "RESULTS.md")
+
+    return write
 
 
-def rgb_record(folder):
-    return json.loads((folder / "rgb.seed0.json").read_text())
+def test_with_no_noise_from_frames_the_interval_is_students():
+    first, second = [61.0, 66.0, 62.0], [55.0, 56.0, 58.0]
+    found = gain(seeds("early", first), seeds("rgb", second), "val", "AP50")
+    expected = stats.ttest_rel(first, second).confidence_interval()
+    assert (found.value - found.margin, found.value + found.margin) == pytest.approx(expected)
 
 
-def test_seeds_give_a_spread_and_a_test_score_needs_them_all(folder):
-    record = rgb_record(folder) | {"seed": 1}
-    first = record["scores"]["val"]["values"]["AP50"]
-    record["scores"]["val"]["values"]["AP50"] += 2
-    del record["scores"]["test"]
-    (folder / "rgb.seed1.json").write_text(json.dumps(record))
-    assert f"| {first + 1:.1f} ± 1.4 | not scored |" in render(folder.parent, folder)
+def test_intervals_cover_the_true_gain_about_95_times_in_100():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        first = seeds("early", 54 + rng.normal(0, 1.5) + rng.normal(0, 2, 3), own_noise=1.5)
+        found = gain(first, seeds("rgb", 50 + rng.normal(0, 2, 3)), "val", "AP50")
+        covered.append(abs(found.value - 4) <= found.margin)
+    assert 0.91 < np.mean(covered) < 0.99
+
+
+def test_a_lower_miss_rate_is_a_gain():
+    rows = (seeds(row, [score], metric="miss-rate") for row, score in (("early", 10), ("rgb", 14)))
+    assert str(gain(*rows, "val", "all")) == "+4.0 (+4.0 to +4.0)† win"
+
+
+def test_one_seed_borrows_the_spread_of_other_rows_or_is_marked(report):
+    lucky = record("lucky", 0, 54)
+    assert "| +4.0 (+4.0 to +4.0)† win |" in report(record("rgb", 0, 50), record("depth", 0, 40), lucky)
+    text = report(*seeds("rgb", [50, 50, 50]).values(), *seeds("early", [77, 80, 83]).values())
+    assert "| 54.0 | +4.0 (-8.9 to +16.9) tie |" in text
+    assert "| 80.0 ± 3.0 | +30.0 (+22.5 to +37.5) win |" in text
+    assert "| 40.0 | -10.0 (-22.9 to +2.9) tie |" in text
+    assert "Best on validation: **early**" in text
+
+
+def test_the_baseline_is_chosen_on_validation_and_is_no_control(report):
+    rows = [record("rgb", 0, 50), record("depth", 0, 40), record("twin", 0, 90, streams=[["rgb"]], control=True)]
+    for one, score in zip(rows, (30, 60, 90), strict=True):
+        one["scores"]["test"] = record(one["row"], 0, score)["scores"]["val"]
+    text = report(*rows)
+    assert "| 50.0 | 30.0 | baseline |" in text
+    assert "**rgb**. On test, better than it: depth." in text
+    assert "| 51.0 ± 1.4 | not scored |" in report(record("rgb", 1, 52))
+
+
+def test_a_record_from_before_intervals_keeps_its_scores(report):
+    old = record("early", 0, 60)
+    del old["scores"]["val"]["resamples"]
+    assert "| 60.0 | +10.0, no interval |" in report(record("rgb", 0, 50), old)
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"seed": 1, "recipe": {}}, "another recipe"),
+        ({"seed": 1, "recipe": {"config": "other"}}, "another recipe"),
         ({"scores": {"val": {"data": "other"}}}, "other data"),
         ({"weights": ["other"]}, "other checkpoints"),
     ],
 )
-def test_old_and_new_records_are_not_mixed(folder, change, cause):
-    record = rgb_record(folder) | change
-    (folder / f"rgb.seed{record['seed']}.json").write_text(json.dumps(record))
+def test_old_and_new_records_are_not_mixed(report, change, cause):
+    late = record("late", 0, 60, sources=["rgb"], weights=["rgb"], rule="nms", options={}, calibrated=False)
+    report(record("rgb", 0, 50), late)
     with pytest.raises(InputError, match=cause):
-        render(folder.parent, folder)
+        report(record("rgb", 0, 50) | change)
+
+
+def charted():
+    study = record("rgb", 0, 0)["study"] | {"heat_map": "s"}
+    extras = {"study": study, "latency": {"ms": 5, "device": "CPU", "precision": "fp32"}}
+    extras["sweep"] = {"values": {"maps shift 0%": 70, "maps shift 5%": 60}}
+    records = [one for row in ("rgb", ODD) for one in seeds(row, [50, 52], **extras).values()]
+    for one in records:
+        one["scores"]["val"]["curve"] = " ".join(["50"] * 41)
+    return records
+
+
+def test_names_stay_text_in_the_tables_and_charts(report, tmp_path):
+    text = report(*charted())
+    assert ODD not in text
+    assert r"""| \_a\|b \<i\>\$x\$ 'q' "r" | c.py |""" in text
+    charts = sorted(tmp_path.glob("s/*.svg"))
+    assert [path.stem for path in charts] == ["heat-map", "latency", "miss-rate", "shift"]
+    for path in charts:
+        assert f"](s/{path.name})" in text
+        assert ODD in ET.parse(path).getroot().itertext()
+    assert "±1.4" in ET.parse(charts[0]).getroot().itertext()
+
+
+@pytest.mark.parametrize("edit", ["report", "unshown figure", "chart"])
+def test_check_fails_after_any_edit(report, tmp_path, edit):
+    text, out = report(*charted()), tmp_path / "RESULTS.md"
+    check_report(tmp_path, out)
+    if edit == "report":
+        out.write_text(text.replace("51.0", "52.0"))
+    elif edit == "chart":
+        (tmp_path / "s/shift.svg").write_bytes((tmp_path / "s/latency.svg").read_bytes())
+    else:
+        path = tmp_path / "s/rgb.seed1.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"seconds": 60.1}))
+    with pytest.raises(InputError, match="does not match"):
+        check_report(tmp_path, out)
+
+
+def test_the_overview_takes_its_figures_from_the_records(report, tmp_path):
+    overview = tmp_path / "overview.md"
+    overview.write_text("Use {{s early val}}, {{s early gain rgb}}, {{s rgb parameters}}.\n{{tables}}\nLast.")
+    text = report(record("rgb", 0, 50), record("early", 0, 60))
+    assert text.index("Use 60.0, +10.0 (+10.0 to +10.0)† win, 1.0.") < text.index("| rgb |") < text.index("Last.")
+    overview.write_text("{{s middle val}}")
+    with pytest.raises(InputError, match=r"the records have no \{\{s middle val"):
+        render(tmp_path, tmp_path)
+
+
+def test_a_study_of_failures_alone_is_shown(tmp_path):
+    write_record(failure_path(record_path(tmp_path, "s", "rgb", 0)), record("rgb", 0, 0, failed="No <memory>."))
+    assert r"**Failed: rgb, seed 0.** No \<memory\>." in render(tmp_path, tmp_path)
+
+
+def test_in_a_checkout_a_users_report_is_kept_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder, score in (("benchmark/records", 11), ("results/records", 22), ("elsewhere", 33)):
+        write_record(record_path(Path(folder), "s", "rgb", 0), record("rgb", 0, score))
+    Path("benchmark/records/.published").touch()
+    assert main(["report"]) == main(["report", "--check"]) == 0
+    ours = Path("RESULTS.md").read_text()
+    assert ("| 11.0 |" in ours, "| 22.0 |" in Path("results/RESULTS.md").read_text()) == (True, True)
+    assert main(["report", "--records", "elsewhere"]) == 0
+    assert Path("RESULTS.md").read_text() == ours

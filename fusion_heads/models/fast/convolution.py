@@ -1,4 +1,4 @@
-"""Choosing how a CPU computes each 3x3 convolution. On a GPU, cuDNN makes that choice."""
+"""Choosing how a CPU computes each convolution. On a GPU, cuDNN makes that choice."""
 
 import torch
 import torch.nn.functional as F
@@ -19,6 +19,11 @@ class FastConv2d(nn.Conv2d):
             fp32 = input.dtype == torch.float32 and not torch._C._is_any_autocast_enabled()
             if fp32 and self.stride == (1, 1) and min(weight.shape[:2]) >= 96:
                 return winograd(input, weight, bias)
+        elif input.is_cpu and self.in_channels > 4 and self.kernel_size[0] > 3 and self.groups == 1:
+            # A stem over class maps, most of which are empty in any one frame.
+            used = input.count_nonzero(dim=(0, 2, 3)) > 0
+            if not input.requires_grad and 0 < used.sum() < self.in_channels:
+                input, weight = (x[:, used].contiguous(memory_format=torch.channels_last) for x in (input, weight))
         return super()._conv_forward(input, weight, bias)
 
 

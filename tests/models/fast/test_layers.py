@@ -9,7 +9,7 @@ from mmengine.structures import InstanceData
 
 from fusion_heads.compat.assigner import IgnoreAwareAssigner
 from fusion_heads.models.fast import nms, targets
-from fusion_heads.models.fast.convolution import as_product
+from fusion_heads.models.fast.convolution import FastConv2d, as_product
 from fusion_heads.models.fast.pyramid import Pyramid
 from fusion_heads.models.fast.resnet import conv_norm
 from fusion_heads.models.fast.roi_align import roi_align
@@ -119,3 +119,10 @@ def test_sampling_has_mmdetections_counts_and_is_uniform():
         for own, count in zip(times.split([positives, background, 20], dim=1), [*wanted, 0], strict=True):
             assert (own.sum(dim=1) == count).all()
             assert ((own.mean(dim=0) - count / max(own.shape[1], 1)).abs() < 0.04).all()
+
+
+@pytest.mark.parametrize("filled", [[], [0, 1, 2, 7], list(range(9))])
+def test_a_stem_skips_empty_channels_without_changing_anything(filled):
+    stem, inputs = FastConv2d(9, 4, 7, stride=2, padding=3, bias=False), torch.zeros(2, 9, 20, 24)
+    inputs[1, filled] = torch.randn(len(filled), 20, 24)
+    assert_same_function(lambda _: stem(inputs), lambda weight: F.conv2d(inputs, weight, None, 2, 3), stem.weight)

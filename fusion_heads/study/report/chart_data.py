@@ -1,0 +1,71 @@
+"""Which charts a study has, and the figures in each. A study without the data for one gives None."""
+
+import re
+import statistics
+from pathlib import Path
+
+import numpy as np
+
+from fusion_heads.metrics.miss_rate import CURVE
+from fusion_heads.metrics.summary import numbers
+from fusion_heads.study.report.cells import latency, split_name, title
+from fusion_heads.study.report.charts import Chart
+from fusion_heads.study.report.recorded import RecordedStudy
+
+_MOST_CURVES = 10
+
+
+def against_latency(study: RecordedStudy) -> Chart | None:
+    points = {
+        row: [timed["ms"], statistics.mean(study.values(row, study.split)), "config" in study.first(row)]
+        for row in study.rows
+        if (timed := latency(study, row)) and not study.first(row).get("control")
+    }
+    score = f"{split_name(study.split)} {title(study.key)}"
+    data = {"points": points, "score": score}
+    return Chart(study.folder / "latency.svg", f"{score} against latency", "points", data) if len(points) > 1 else None
+
+
+def against_shift(study: RecordedStudy) -> Chart | None:
+    lines = {}
+    for row in study.rows:
+        shifts = {re.fullmatch(r"maps shift (.+)%", fault): values for fault, values in study.swept(row).items()}
+        if line := [[float(match[1]), statistics.mean(values)] for match, values in shifts.items() if match]:
+            lines[row] = line
+    score = f"validation {title(study.key)}"
+    level = [study.baseline, statistics.mean(study.values(study.baseline, "val"))]
+    data = {"lines": lines, "score": score, "level": level}
+    return Chart(study.folder / "shift.svg", f"{score} against the masks' shift", "shifts", data) if lines else None
+
+
+def miss_rates(study: RecordedStudy) -> Chart | None:
+    """The mean curve over seeds, for the first rows."""
+    lines = {}
+    for row, seeds in list(study.rows.items())[:_MOST_CURVES]:
+        if all(own := [record["scores"][study.split].get("curve") for record in seeds.values()]):
+            lines[row] = " ".join(f"{rate:.2f}" for rate in np.mean([numbers(line) for line in own], axis=0))
+    return curves(study.folder / "miss-rate.svg", f"{split_name(study.split)} miss rate", lines) if lines else None
+
+
+def curves(path: Path, about: str, lines: dict[str, str]) -> Chart:
+    data = {"per_image": CURVE.round(5).tolist(), "lines": {name: numbers(one).tolist() for name, one in lines.items()}}
+    return Chart(path, about, "curves", data)
+
+
+def heat_map(study: RecordedStudy, spread_from: RecordedStudy | None) -> Chart | None:
+    """Each row's gain in each class. Below it, the spread between seeds in another study's baseline."""
+    split, baseline = study.split, study.baseline
+    keys = [key for key in study.first(baseline)["scores"][split]["values"] if key.startswith("AP50/")] + ["AP50"]
+    rows = [row for row in study.rows if row != baseline and all(study.values(row, split, key) for key in keys)]
+    if not study.header.get("heat_map") or not rows:
+        return None
+    means = {row: np.array([np.mean(study.values(row, split, key)) for key in keys]) for row in [baseline, *rows]}
+    cells = {row: (means[row] - means[baseline]).round(3).tolist() for row in rows}
+    spread = {}
+    if spread_from and spread_from.rows:
+        seeds = [spread_from.values(spread_from.baseline, split, key) for key in keys]
+        if all(len(values) > 1 for values in seeds):
+            spread[f"spread between seeds in {spread_from.header['name']}"] = list(map(statistics.stdev, seeds))
+    about = f"{split_name(split)} AP50 of each row, minus that of {baseline}"
+    data = {"columns": [title(key) for key in keys], "cells": cells, "spread": spread}
+    return Chart(study.folder / "heat-map.svg", about, "heat_map", data)
