@@ -8,7 +8,7 @@ demo: install
 	$(BIN)/fusion-heads demo
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --maxprocesses 4 --dist worksteal
 
 cuda: install
 	$(BIN)/python benchmark/speed/cuda.py

@@ -29,7 +29,7 @@ if __name__ == "__main__":
     for y, x, h, w in np.hstack([rng.integers(SIDE, size=(60, 2)), rng.integers(8, 80, (60, 2))]):
         mask[y : y + h, x : x + w] = True
     cases = [side_by_side("distance", lambda: distance_map(mask), "scipy", lambda: by_edt(mask), 7)]
-    for alpha, radius in ((1, 5), (0.05, 60)):
+    for alpha, radius in ((1, 5), (0.1, 25)):
         whole = np.exp(-alpha * np.hypot(*np.ogrid[1 - SIDE : SIDE, 1 - SIDE : SIDE]))
         calls = (
             (lambda a=alpha, r=radius: neighbourhood_map(mask, a, r)),

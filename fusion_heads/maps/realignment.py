@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from fusion_heads.compat.opencv import cv2
-from fusion_heads.data.boxes import overlap
+from fusion_heads.data.boxes import from_xywh, overlap
 from fusion_heads.maps.shifts import SHIFT
 
 GUIDES = 24  # the best detections, from which the shift is found
@@ -59,14 +59,18 @@ class Realignment:
         around = (outer_covered - covered).clip(min=0) / np.maximum(outer_area - area, 1)
         return Fit(covered / np.maximum(area, 1), around, area / (inner[:, 2:] - inner[:, :2]).prod(axis=1)[:, None])
 
+    @property
+    def error(self) -> float:
+        """How far the shift is likely to be from the best one, in pixels."""
+        return math.sqrt(self.posterior @ ((self.shifts - self.best) ** 2).sum(axis=1))
+
+    def objects(self) -> np.ndarray:
+        """[P, 4] the bounds of each connected part of the mask, moved back by the best shift."""
+        return (self._parts - np.tile(self.best, 2)).clip(0, np.tile(self._size, 2))
+
     def overlaps(self, boxes: np.ndarray) -> np.ndarray:
-        """[N] each box's highest IoU, after the best shift, with the bounds of a connected part of the mask."""
-        x, y, w, h = cv2.boundingRect(self._mask)
-        filled = self._mask[y : y + h + 1, x : x + w + 1]
-        parts = cv2.connectedComponentsWithStats(filled, connectivity=4)[2][1:, :4] + np.array([x, y, 0, 0.0])
-        parts[:, 2:] += parts[:, :2]
-        moved = (boxes + np.tile(self.best, 2)).clip(0, np.tile(self._size, 2))
-        return overlap(moved[:, None], parts).max(axis=1, initial=0)
+        """[N, P] each box's IoU with each of those, as far as the shift leaves the box in the frame."""
+        return overlap((boxes + np.tile(self.best, 2)).clip(0, np.tile(self._size, 2))[:, None], self._parts)
 
     def expected_mask(self) -> np.ndarray:
         """[H, W] the chance that each pixel lies on an object."""
@@ -74,6 +78,12 @@ class Realignment:
         kernel = np.zeros((2 * reach + 1,) * 2, np.float32)
         kernel[self.shifts[:, 1] + reach, self.shifts[:, 0] + reach] = self.posterior
         return cv2.filter2D(self._mask.astype(np.float32), -1, kernel, borderType=cv2.BORDER_CONSTANT).clip(0, 1)
+
+    @cached_property
+    def _parts(self) -> np.ndarray:
+        x, y, w, h = cv2.boundingRect(self._mask)
+        filled = self._mask[y : y + h + 1, x : x + w + 1]
+        return from_xywh(cv2.connectedComponentsWithStats(filled, connectivity=4)[2][1:, :4] + np.array([x, y, 0, 0.0]))
 
     def _log_likelihood(self, shifts: np.ndarray) -> np.ndarray:
         ratio = np.exp(self.fit(self._guides, shifts).log_ratio)

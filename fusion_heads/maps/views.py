@@ -25,6 +25,16 @@ class View:
     size: tuple[int, int]  # of the masks: width, height
     read: Callable[[], ClassMasks]
 
+    def in_view(self, boxes: np.ndarray) -> np.ndarray:
+        return (boxes - np.tile(self.part[:2], 2)) * self._scale
+
+    def in_image(self, boxes: np.ndarray) -> np.ndarray:
+        return boxes / self._scale + np.tile(self.part[:2], 2)
+
+    @property
+    def _scale(self) -> np.ndarray:
+        return np.tile(self.size / np.subtract(self.part[2:], self.part[:2]), 2)
+
     @classmethod
     def of_array(cls, frame: Any, masks: np.ndarray) -> "View":
         if np.ndim(masks) != 3:
@@ -80,9 +90,8 @@ def in_views(table: Detections, masks: Masks) -> Iterator[tuple[View, np.ndarray
         found, parts = table[rows], np.array([view.part for view in views])[:, None]
         deepest = ((found.boxes - parts) * [1, 1, -1, -1]).min(axis=2).argmax(axis=0)
         for index in np.unique(deepest):
-            view, part, own = views[index], parts[index, 0], found[deepest == index]
-            scale = np.tile(view.size / (part[2:] - part[:2]), 2)
-            yield view, rows[deepest == index], replace(own, boxes=(own.boxes - np.tile(part[:2], 2)) * scale)
+            view, own = views[index], found[deepest == index]
+            yield view, rows[deepest == index], replace(own, boxes=view.in_view(own.boxes))
 
 
 def _read(manifest: Manifest, image: dict[str, Any], misalignment: Misalignment) -> ClassMasks:

@@ -147,10 +147,9 @@ class FusionBackbone(nn.Module):
                 weights[stem] = widen(weights[stem], source, target, self.new_channels)
             adapted |= {f"streams.{key}.{inner}": value for inner, value in weights.items()}
         heard = [any(set(_names(key)) & set(_names(donor)) for donor in donors) for key in self.streams]
-        for level, merge in enumerate(
-            self.merges if self.new_channels == "zero" and 0 < sum(heard) < len(heard) else ()
-        ):
-            if isinstance(merge, ConcatMerge):
+        partly_new = self.new_channels == "zero" and any(heard) and not all(heard)
+        for level, merge in enumerate(self.merges):
+            if partly_new and isinstance(merge, ConcatMerge):
                 adapted |= {f"merges.{level}.{name}": value for name, value in merge.mean_of(heard).items()}
         return adapted
 

@@ -14,7 +14,7 @@ from fusion_heads.study.latency import Latencies
 from fusion_heads.study.outputs import Outputs
 from fusion_heads.study.progress import Progress
 from fusion_heads.study.recorder import Recorder
-from fusion_heads.study.records import file_name, study_records
+from fusion_heads.study.records import file_name, study_failures, study_records
 from fusion_heads.study.running import Fault
 from fusion_heads.study.runs import Run
 from fusion_heads.study.workers import Workers, attempt
@@ -33,7 +33,7 @@ def bench(
 ) -> list[Outputs]:
     """Bring every row's record up to date for `seeds`, and for each seed that the study has recorded before."""
     own_records, folder = records / file_name(study.name), work_dir / file_name(study.name)
-    recorded = {record["seed"] for record in study_records(own_records).values()}
+    recorded = {record["seed"] for record in (study_records(own_records) | study_failures(own_records)).values()}
     chosen = sorted(recorded | set(seeds or recorded or [0]))
     if not 0 <= chosen[0] <= chosen[-1] < 2**32:
         raise InputError("--seeds must be from 0 to 2^32 - 1.")
@@ -115,13 +115,8 @@ class _Schedule:
         return [job for job in waiting if job not in self.workers.running]
 
     def _start(self, recorder: Recorder, run: Run) -> None:
-        outputs, label = recorder.outputs, f"{run.row.name}, seed {recorder.seed}"
-        if not run.checkpoint.is_file():
-            self.progress.say(f"{label}: training in {run.folder}")
-        elif run.folder != run.own_folder:
-            self.progress.say(f"{label}: the same as the run in {run.folder}, so not trained again")
         predictions: list[tuple[str, Fault | None]] = [(split, None) for split in recorder.splits]
-        predictions += [("val", fault) for fault in outputs.faults(run.row)]
+        predictions += [("val", fault) for fault in recorder.outputs.faults(run.row)]
         self.workers.start((recorder, run), partial(_produce, run, predictions, self.progress))
 
     def _record(self, recorder: Recorder, row: Row, error: Exception | None = None) -> None:
@@ -139,8 +134,12 @@ class _Schedule:
 
 
 def _produce(run: Run, predictions: list[tuple[str, Fault | None]], progress: Progress) -> None:
-    if not run.checkpoint.is_file():
+    if (twin := run.twin) is None:
+        progress.say(f"{run.row.name}, seed {run.seed}: training in {run.folder}")
         run.train(progress)
+    elif not run.checkpoint.is_file():
+        progress.say(f"{run.row.name}, seed {run.seed}: copying the same run from {twin}")
+        run.copy_from(twin)
     for split, fault in predictions:
         run.predict(split, fault)
 

@@ -12,6 +12,7 @@ from fusion_heads.errors import InputError
 from fusion_heads.files import digest, read_text
 from fusion_heads.late.fitting import CrossValidation, calibrate
 from fusion_heads.late.registry import find_rule, fuse
+from fusion_heads.maps.evidence import mask_evidence
 from fusion_heads.maps.misalignment import CONDITIONS, Misalignment
 from fusion_heads.maps.realignment import realigned_map
 from fusion_heads.maps.shifts import SHIFT
@@ -92,7 +93,7 @@ class Outputs:
         if not isinstance(row, LateRow):
             return {"realignment": digest(_code(realigned_map)), "sources": sources}
         fitted_on = self.runs_of(row)[0].data("val") if row.calibrate else None
-        masks = [row.maps, _code(realigned_map)] if _takes_masks(row) else []
+        masks = [row.maps, _code(realigned_map), _code(mask_evidence)] if _takes_masks(row) else []
         rule = digest([row.rule, _code(find_rule(row.rule).function), row.options, fitted_on, *masks])
         return {"rule": rule, "sources": sources}
 

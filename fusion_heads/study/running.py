@@ -12,6 +12,7 @@ from fusion_heads.models.faults import with_fault  # first: it explains an OpenC
 
 # isort: split
 from mmengine.config import Config
+from mmengine.utils import import_modules_from_strings
 
 from fusion_heads.models.runner import FusionRunner
 
@@ -20,6 +21,7 @@ Fault = tuple[str, str]  # a modality, and what is wrong with it
 
 @contextmanager
 def quiet_runner(cfg: Config, folder: Path) -> Iterator[FusionRunner]:
+    import_modules_from_strings(**cfg.custom_imports)  # a worker gets the config without having read its file
     # MMEngine keeps one logger, message hub and visualiser for each name, for the life of the process.
     cfg.experiment_name = cfg.visualizer.name = uuid.uuid4().hex
     cfg.work_dir = str(folder)

@@ -2,6 +2,7 @@
 
 import copy
 import platform
+import shutil
 import time
 from functools import cached_property
 from importlib.metadata import version
@@ -20,7 +21,7 @@ from mmengine.hooks import Hook
 from fusion_heads.compat.checkpoints import fetch, load_from_safe
 from fusion_heads.data.manifest import SPLITS, Manifest
 from fusion_heads.errors import InputError
-from fusion_heads.files import digest, file_digest
+from fusion_heads.files import digest, file_digest, replacing
 from fusion_heads.maps import realignment
 from fusion_heads.metrics import Metric
 from fusion_heads.models.configs import makes_maps, read_config, streams_of
@@ -63,22 +64,18 @@ class Run:
         self.cfg.randomness.seed = seed
         self.recipe = {"config": recipe, "initial_weights": self._initial_weights(), "train": self.data("train")}
         self.identity = f"seed{seed}-{digest(self.recipe)}"
-        self.own_folder = parent / self.identity
+        self.folder = parent / self.identity
+        self.checkpoint = self.folder / f"epoch_{self.cfg.train_cfg.max_epochs}.pth"
 
     @property
-    def checkpoint(self) -> Path:
-        """Its own or, failing that, the finished one of the same run in any row or study of the work folder."""
-        own = self.own_folder / f"epoch_{self.cfg.train_cfg.max_epochs}.pth"
-        twins = () if own.is_file() else self.own_folder.parents[2].glob(f"*/*/{self.identity}/{own.name}")
-        return min(twins, default=own)
-
-    @property
-    def folder(self) -> Path:
-        return self.checkpoint.parent
+    def twin(self) -> Path | None:
+        """A folder, of any row or study in the work folder, in which this very run has finished."""
+        finished = self.folder.parents[2].glob(f"*/*/{self.identity}/{self.checkpoint.name}")
+        return min((checkpoint.parent for checkpoint in finished), default=None)
 
     @property
     def lacks_start(self) -> bool:
-        return self.start is not None and not (self.checkpoint.is_file() or self.start.checkpoint.is_file())
+        return self.start is not None and not (self.start.checkpoint.is_file() or self.twin)
 
     def lineage(self) -> list["Run"]:
         """This run, and those that must be trained before it can be."""
@@ -131,6 +128,11 @@ class Run:
         with quiet_runner(cfg, self.folder) as runner:
             runner.register_hook(_Clock(self, progress))
             runner.train()
+
+    def copy_from(self, twin: Path) -> None:
+        for path in (*twin.glob("*.json"), twin / self.checkpoint.name):
+            with replacing(self.folder / path.name) as scratch:
+                shutil.copyfile(path, scratch)
 
     def predict(self, split: str, fault: Fault | None = None, maps: dict[str, Any] | None = None) -> Path:
         """The file of this checkpoint's detections on a split, written if it is not there yet.

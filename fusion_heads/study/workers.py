@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import traceback
 from collections.abc import Callable, Hashable
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -81,8 +82,13 @@ class Workers:
 def attempt(task: Callable[[], Any]) -> Exception | None:
     try:
         task()
+    except (InputError, OSError) as error:
+        return error
     except Exception as error:
-        return error if isinstance(error, InputError | OSError) else InputError(f"{type(error).__name__}: {error}")
+        traceback.print_exc()
+        return InputError(
+            f"{type(error).__name__}: {error}"
+        )  # which, unlike some errors, can be sent between processes
     return None
 
 

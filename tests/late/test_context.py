@@ -13,7 +13,7 @@ from fusion_heads.data.results import save_detections
 from fusion_heads.data.simulated import Habits, simulate
 from fusion_heads.data.trees import write_dota
 from fusion_heads.errors import InputError
-from fusion_heads.late import Calibration, Detections, fuse, read_detections
+from fusion_heads.late import Calibration, Detections, check_rule, fuse, read_detections
 from fusion_heads.late.fitting import CrossValidation
 from fusion_heads.maps.realignment import Realignment, realigned_map
 from fusion_heads.maps.shifts import random_shift, shifted
@@ -39,7 +39,7 @@ def test_the_shift_is_found_despite_false_detections(seed):
     found, scores = np.vstack([boxes, np.hstack([corners, corners + 40])]), np.append([0.6] * 3, rng.random(10))
     aligned = Realignment(mask, found, scores)
     assert tuple(aligned.best) == shift
-    assert aligned.overlaps(boxes) == pytest.approx(1)
+    assert aligned.overlaps(boxes).max(axis=1) == pytest.approx(1)
     assert abs(realigned_map(mask, found, scores) - painted(boxes, (600, 600))).sum() < 0.3 * mask.sum()
 
 
@@ -73,6 +73,16 @@ def test_a_box_on_the_mask_gains_and_one_whose_object_left_the_frame_is_not_puni
     assert score[(*BOXES[0], 2)] < 0.05
 
 
+def test_a_missed_object_is_proposed_where_the_other_detections_put_it():
+    masks = {0: np.dstack([shifted(painted(BOXES), 11, -9)] * 2)}
+    found = Detections(np.zeros(2, int), BOXES[:2], np.full(2, 0.9), [1, 1])
+    assert len(fuse([found], "context", masks=masks)) == 2
+    added = fuse([found], "context", masks=masks, propose=True)[2:]
+    assert (added.labels.tolist(), added.boxes[0].tolist()) == ([1, 2, 2, 2], BOXES[2].tolist())
+    assert added.scores[0] > 1.2 * added.scores[1:].max()  # nothing settles the second class's shift
+    assert not any(check_rule("context", propose=True).values())
+
+
 def test_masks_with_no_information_cost_nothing_once_calibrated():
     truth, [found] = simulate(80, [Habits()], seed=0, classes=2)
     found = replace(found, scores=found.scores * np.random.default_rng(0).random(len(found)) ** 2)
@@ -103,6 +113,12 @@ def test_commands_use_the_masks_of_tiles_and_of_resized_scenes(cut, tmp_path, mo
     masks = ["--masks", "out/train.json", "--misalign"]
     assert main(["fuse", "found.json", "--rule", "context", *masks, "--out", "fused.json"]) == 0
     assert METRIC.score(truth, found)["AP50"] < 51 < 90 < METRIC.score(truth, read_detections("fused.json"))["AP50"]
+
+    save_detections("few.json", found[np.unique(image, return_index=True)[1]])
+    proposing = ["--rule", "context", "--option", "propose=true", "--option", "reach=0", *masks[:2]]
+    assert main(["fuse", "few.json", *proposing, "--out", "fused.json"]) == 0
+    hits = METRIC.match(truth, read_detections("fused.json")).hit
+    assert hits.all() and (len(hits) > len(truth.images) or cut.overlap)  # a tile with no detection proposes nothing
 
     fitting = ["calibrate", str(truth.path), "found.json", "--rule", "context", "--option", "around=0", *masks]
     assert main([*fitting, "--out", "fitted.json"]) == 0

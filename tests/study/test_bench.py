@@ -219,6 +219,11 @@ def test_a_full_disk_stops_the_study_and_spoils_nothing(bench, monkeypatch, caps
     assert bench(rows=ROWS) == ["rgb", "thermal"][name != "epoch_1.pth" :]
 
 
+OWN_NECK = """
+from mmdet.models import FPN
+from mmdet.registry import MODELS
+MODELS.register_module("OwnNeck", module=FPN)
+"""
 KILLER = """
 import os, sys
 from fusion_heads.cli.main import main
@@ -239,10 +244,13 @@ def test_a_bench_killed_while_it_trains_predicts_and_records_ends_as_one_left_al
     assert len(json.loads(calm)["detections"]) and calm == killed
 
 
-def test_jobs_train_side_by_side_and_a_checkouts_records_stay_as_they_are(bench):
+def test_jobs_train_side_by_side_and_a_checkouts_records_stay_as_they_are(bench, monkeypatch):
+    Path("own_neck.py").write_text(OWN_NECK)
+    monkeypatch.syspath_prepend(Path.cwd())
+    own = {"custom_imports.imports": ["fusion_heads.models", "own_neck"], "model.neck.type": "OwnNeck"}
     Path("benchmark/records").mkdir(parents=True)
     Path("benchmark/records/.published").touch()
-    assert bench("--jobs", "2", rows=ROWS) == []  # nothing in this process
+    assert bench("--jobs", "2", rows=ROWS, **own) == []  # nothing in this process
     assert (len(records("results/records")), records()) == (3, {})
 
 

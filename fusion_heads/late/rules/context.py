@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fusion_heads.metrics.matching import Matches
 
 REACH = 0.1
-WEIGHTS = ("trust", "offset", "absent", "visible", "inside", "around", "overlap")
+WEIGHTS = ("trust", "offset", "absent", "visible", "inside", "around", "overlap", "beaten", "proposed", "doubt")
 
 
 def fit(
@@ -28,17 +28,18 @@ def fit(
     sources: Sequence[Detections],
     masks: "Masks",
     reach: float = REACH,
+    propose: bool = False,
     **fixed: float,
 ) -> dict[str, float]:
     """Logistic regression, in which each class counts as much as it does in the mean AP."""
-    table = nms(sources)
+    table, design = _candidates(sources, masks, reach, propose)
     matches = match(table)
     objects = matches.truth.labels[~matches.truth.ignore]
     counts = np.bincount(objects, minlength=table.labels.max(initial=0) + 1) + 1.0
     importance = len(objects) / len(matches.truth.classes) / counts[matches.labels]
     held = {WEIGHTS.index(name): value for name, value in fixed.items()}
-    weights = logistic_fit(evidence(table, masks, reach)[matches.rows], matches.hit, importance, fixed=held)
-    return dict(zip(WEIGHTS, weights.round(3).tolist(), strict=True))
+    weights = logistic_fit(design[matches.rows], matches.hit, importance, fixed=held)
+    return dict(zip(WEIGHTS if propose else WEIGHTS[:-2], weights.round(3).tolist(), strict=False))
 
 
 @rule("context", masks=True, fit=fit)
@@ -46,37 +47,34 @@ def context(
     sources: Sequence[Detections],
     masks: "Masks",
     reach: float = REACH,
-    trust: float = 0.6,
-    offset: float = -1.1,
-    absent: float = -5.0,
+    propose: bool = False,
+    trust: float = 0.7,
+    offset: float = -1.4,
+    absent: float = -4.3,
     visible: float = -2.9,
-    inside: float = 2.4,
-    around: float = -0.5,
-    overlap: float = 5.3,
+    inside: float = 1.2,
+    around: float = -1.0,
+    overlap: float = 7.3,
+    beaten: float = -1.3,
+    proposed: float = 1.7,
+    doubt: float = -1.7,
 ) -> Detections:
-    """`reach` is the longest shift, as a fraction of the width. The other options weigh the columns of `evidence`.
+    """Several sources are first merged by `nms`. `reach` and `propose` are those of `mask_evidence`.
 
-    Several sources are first merged by `nms`. No box is added or moved.
+    The other options weigh that evidence. Their defaults were fitted on isaid1500's validation split.
     """
-    table, weights = nms(sources), [trust, offset, absent, visible, inside, around, overlap]
-    return replace(table, scores=sigmoid(evidence(table, masks, reach) @ weights), posteriors=None)
+    table, design = _candidates(sources, masks, reach, propose)
+    weights = [trust, offset, absent, visible, inside, around, overlap, beaten, proposed, doubt]
+    return replace(table, scores=sigmoid(design @ weights), posteriors=None)
 
 
-def evidence(table: Detections, masks: "Masks", reach: float) -> np.ndarray:
-    """[N, 7]: the score's logit, 1, whether the class's mask is empty and, if not, how the box lies on it."""
-    from fusion_heads.maps.realignment import Realignment  # OpenCV is slow to import, and no other rule needs it
-    from fusion_heads.maps.views import in_views
+def _candidates(
+    sources: Sequence[Detections], masks: "Masks", reach: float, propose: bool
+) -> tuple[Detections, np.ndarray]:
+    """The boxes to score, and a column for each of `WEIGHTS`."""
+    from fusion_heads.maps.evidence import mask_evidence  # OpenCV is slow to import, and no other rule needs it
 
     if not 0 <= reach <= 1:
         raise InputError(f"reach must be from 0 to 1, not {reach}.")
-    columns = np.zeros((len(table), len(WEIGHTS)))
-    columns[:, 0], columns[:, 1:3] = logit(table.scores), 1
-    for view, rows, found in in_views(table, masks):
-        for label, mask in view.read().items():
-            if (own := found.labels == label).any() and mask.any():
-                boxes = found.boxes[own]
-                aligned = Realignment(mask, boxes, found.scores[own], reach)
-                on = aligned.fit(boxes, aligned.best[None])
-                shares = np.column_stack([np.ones(len(boxes)), on.inside, on.around, aligned.overlaps(boxes)])
-                columns[rows[own], 2], columns[rows[own], 3:] = 0, on.visible * shares
-    return columns
+    table, evidence = mask_evidence(nms(sources), masks, reach, propose)
+    return table, np.column_stack([logit(table.scores), np.ones(len(table)), evidence])

@@ -15,11 +15,11 @@ METHOD = """## How to read the tables
 Scores are in percent. AP50 is average precision at IoU 0.5, and AP its mean over IoU 0.5 to 0.95. With several seeds a
 cell is their mean ± standard deviation.
 
-A gain is over the single sensor that did best on validation, on the seeds that both rows have; positive is better.
-Its paired 95% interval adds two variances: between seeds, and between 200 resamples of whole videos or of runs of up to
-ten neighbouring frames. A row with one seed borrows the spread between seeds from its study's other rows. **Where no
-row has several seeds, † marks an interval that covers the frames alone, and is too narrow.** A gain whose interval
-includes 0 is a tie. Intervals are not widened for the number of rows.
+A gain is over the single sensor that did best on validation, or else over the first row, on the seeds that both rows
+have; positive is better. Its paired 95% interval adds two variances: between seeds, and between 200 resamples of whole
+videos or of runs of up to ten neighbouring frames. A row with one seed borrows the spread between seeds from its
+study's other rows. **Where no row has several seeds, † marks an interval that covers the frames alone, and is too
+narrow.** A gain whose interval includes 0 is a tie. Intervals are not widened for the number of rows.
 
 Latency is the median time from a frame's files to its boxes. A row made from others has their parameters and times
 together, and a fine-tuned row's training time includes that of the row it started from."""
