@@ -19,7 +19,7 @@ def test_results_come_from_the_records():
     assert (ROOT / "RESULTS.md").read_text() == render(RECORDS, ROOT)
 
 
-@pytest.mark.parametrize("study", ["msrs", "layers"])
+@pytest.mark.parametrize("study", ["msrs", "layers", "isaid1500"])
 def test_every_row_has_a_record_of_the_config_that_is_shipped(study):
     for row in load_study(study).rows:
         record = read_record(record_path(RECORDS, study, row.name, 0))
