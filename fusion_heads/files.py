@@ -77,7 +77,8 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(written.fileno())
         scratch.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)  # a full disk names none
+        if error.strerror and not error.filename:  # as for a full disk
+            error.filename = str(path)
         raise
     finally:
         scratch.unlink(missing_ok=True)
