@@ -86,9 +86,8 @@ def attempt(task: Callable[[], Any]) -> Exception | None:
         return error
     except Exception as error:
         traceback.print_exc()
-        return InputError(
-            f"{type(error).__name__}: {error}"
-        )  # which, unlike some errors, can be sent between processes
+        # Not every kind of error can be sent between processes.
+        return InputError(f"{type(error).__name__}: {error}")
     return None
 
 
