@@ -1,5 +1,6 @@
 """One backbone per stream of modalities: single-modal, early and middle fusion are all this module."""
 
+import itertools
 import re
 from typing import Any
 
@@ -72,6 +73,10 @@ class FusionBackbone(nn.Module):
         if self.trunk:
             levels = self.trunk.merged_channels
         self.merges = nn.ModuleList(MODELS.build({**merge, "channels": c, "streams": len(streams)}) for c in levels)
+        alike = {tuple(names): [i for i, other in enumerate(streams) if other == names] for names in streams}
+        for operator, twins in itertools.product(self.merges, alike.values()):
+            if len(twins) > 1 and isinstance(operator, ConcatMerge):
+                operator.tell_apart(twins)
         self.train()
 
     def train(self, mode: bool = True) -> "FusionBackbone":

@@ -23,6 +23,16 @@ class ConcatMerge(nn.Module):
         shares = torch.tensor([heard]) / sum(heard)
         return {"project.weight": torch.kron(shares, torch.eye(self.project.out_channels))[..., None, None]}
 
+    @torch.no_grad()
+    def tell_apart(self, twins: list[int]) -> None:
+        """Give these equal streams random parts of their joint share in each channel, which keeps the output.
+
+        With equal shares they would get equal gradients, and stay one backbone.
+        """
+        channels = self.project.out_channels
+        weight, parts = self.project.weight.view(channels, -1, channels), torch.rand(channels, len(twins), 1)
+        weight[:, twins] = weight[:, twins].sum(1, keepdim=True) * parts / parts.sum(1, keepdim=True)
+
     def forward(self, features: list[Tensor]) -> Tensor:
         return self.project(torch.cat(features, dim=1))
 

@@ -75,3 +75,11 @@ def test_a_new_stream_starts_unheard_when_new_channels_are_zero():
     middle.backbone.load_state_dict(middle.backbone.adapt(rgb.backbone.state_dict()))
     inputs = torch.randn(1, 18, 64, 64)
     torch.testing.assert_close(middle.eval().backbone(inputs), rgb.eval().backbone(inputs[:, :3]))
+
+
+def test_copies_of_one_stream_learn_different_things(data_root):
+    cfg = config("demo/middle_tiny", model__streams=[["thermal"]] * 2)
+    model = build(cfg)
+    model.parse_losses(model(**model.data_preprocessor(batch(cfg), True), mode="loss"))[0].backward()
+    first, second = (stream.conv1.weight.grad.flatten() for stream in model.backbone.streams.values())
+    assert torch.cosine_similarity(first, second, dim=0) < 0.99
