@@ -2,13 +2,10 @@
 
 import argparse
 import json
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from timing import show
+from timing import show, whole_command
 
 
 def epoch(config: str, *options: str) -> tuple[float, float, float]:
@@ -16,12 +13,8 @@ def epoch(config: str, *options: str) -> tuple[float, float, float]:
     every_step = ["default_hooks.logger.interval=1", "log_processor.window_size=1", "train_cfg.max_epochs=1"]
     no_validation = ["val_cfg=None", "val_dataloader=None", "val_evaluator=None"]
     with tempfile.TemporaryDirectory() as folder:
-        command = [Path(sys.executable).with_name("mim"), "train", "mmdet", config, "--work-dir", folder]
-        start = time.perf_counter()
-        subprocess.run(
-            [*command, "--cfg-options", *every_step, *no_validation, *options], check=True, capture_output=True
-        )
-        whole = time.perf_counter() - start
+        command = ["mim", "train", "mmdet", config, "--work-dir", folder]
+        whole, _ = whole_command([*command, "--cfg-options", *every_step, *no_validation, *options])
         steps = [
             json.loads(line) for line in next(Path(folder).glob("*/vis_data/scalars.json")).read_text().splitlines()
         ]

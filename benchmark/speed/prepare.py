@@ -5,13 +5,10 @@ Every frame is listed and labelled. Images are hard links to a few, so the tree 
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from timing import show
+from timing import show, whole_command
 
 from fusion_heads.data.trees import write_kaist
 
@@ -45,12 +42,7 @@ def measure(frames: int) -> tuple[float, int]:
     """Seconds and peak megabytes."""
     with tempfile.TemporaryDirectory() as folder:
         write_tree(Path(folder), frames)
-        start = time.perf_counter()
-        command = [Path(sys.executable).with_name("fusion-heads"), "prepare", "kaist", folder, "--out", f"{folder}/out"]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
-        if status:
-            raise SystemExit("prepare failed.")
-        return time.perf_counter() - start, usage.ru_maxrss >> 10
+        return whole_command(["fusion-heads", "prepare", "kaist", ".", "--out", "out"], Path(folder))
 
 
 if __name__ == "__main__":

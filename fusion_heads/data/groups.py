@@ -31,7 +31,8 @@ def group_codes(table: Detections, across_classes: bool = False) -> np.ndarray:
 def _small(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind == "i" and 0 <= values.min(initial=0) <= values.max(initial=0) < 2**16:
         return values.astype(np.int64)
-    return np.unique(values, return_inverse=True)[1]
+    starts, lengths = runs(values)  # an image's rows are mostly together, and names are slow to sort
+    return np.unique(values[starts], return_inverse=True)[1].repeat(lengths)
 
 
 def ranked(table: Detections, group: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fusion_heads.data.boxes import from_xywh
+from fusion_heads.data.groups import runs
 from fusion_heads.errors import InputError
 from fusion_heads.files import read_json
 
@@ -35,12 +36,13 @@ class Labels:
 
     def frames_of(self, image: np.ndarray) -> np.ndarray:
         """The frame index of each image id, or -1. The ids 7 and "7" are the same."""
-        known = self.images
+        starts, lengths = runs(image)
+        known, image = self.images, image[starts]
         if known.dtype.kind != image.dtype.kind:
             known, image = known.astype(str), image.astype(str)
         order = np.argsort(known)
         found = order[np.searchsorted(known, image, sorter=order).clip(max=len(known) - 1)]
-        return np.where(known[found] == image, found, -1)
+        return np.where(known[found] == image, found, -1).repeat(lengths)
 
     def only(self, frames: np.ndarray) -> "Labels":
         """The labels of the frames where the mask `frames` [I] is set."""

@@ -1,7 +1,8 @@
 """Deciding which detections are hits, for every frame and class at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,14 +27,24 @@ class Matches:
     truth: Labels
 
     def curve(self, category: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Running hits and false positives of a class, and its objects, with frame i counted `weights[i]` times."""
-        own = (self.labels == category) & (weights[self.frame] > 0)
-        weight, hit = weights[self.frame[own]], self.hit[own]
-        objects = weights[self.truth.frame[(self.truth.labels == category) & ~self.truth.ignore]].sum()
-        return (weight * hit).cumsum(), (weight * ~hit).cumsum(), float(objects)
+        """A class's hits and false positives so far at each hit, and its objects. Frame i counts `weights[i]` times."""
+        frame, hits, objects = self._by_class[category]
+        weight = weights.take(frame)
+        hits = hits[weight[hits] > 0]
+        found = weight[hits].cumsum()
+        return found, weight.cumsum()[hits] - found, float(weights.take(objects).sum())
+
+    @cached_property
+    def _by_class(self) -> dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Each class's detections' frames, the places of its hits among them, and its objects' frames."""
+        truth, result = self.truth, {}
+        for category in truth.classes:
+            own, objects = np.flatnonzero(self.labels == category), (truth.labels == category) & ~truth.ignore
+            result[category] = self.frame[own], np.flatnonzero(self.hit[own]), truth.frame[objects]
+        return result
 
 
-def checked_frames(truth: Labels, table: Detections) -> np.ndarray:
+def _checked_frames(truth: Labels, table: Detections) -> np.ndarray:
     """Each detection's frame. What no metric can score is refused."""
     frame = truth.frames_of(table.image)
     if (frame < 0).any():
@@ -45,15 +56,18 @@ def checked_frames(truth: Labels, table: Detections) -> np.ndarray:
     return frame
 
 
-def match(truth: Labels, table: Detections, voc: bool = False, cap: int | None = None) -> Matches:
-    """Match in each frame and class by falling score, using at most `cap` detections of each.
+def match(
+    truth: Labels, table: Detections, voc: bool = False, cap: int | None = None, ious: Iterable[float] = (IOU,)
+) -> Iterator[Matches]:
+    """Match in each frame and class by falling score, using at most `cap` detections of each, at each t of `ious`.
 
-    KAIST and COCO: a detection takes the free counted box of highest IoU >= 0.5, the later one in a tie. Failing
-    that it is dropped if half of it lies in an ignore region.
+    No t is under 0.5.
+    KAIST and COCO: a detection takes the free counted box of highest IoU >= t, the later one in a tie. Failing
+    that it is dropped if that share of it lies in an ignore region.
     With `voc`: sizes gain a pixel, and a detection looks only at the box of highest IoU > 0.5. It is dropped if that
     box is difficult, and false if that box is taken.
     """
-    frame, classes = checked_frames(truth, table), np.array(list(truth.classes))
+    frame, classes = _checked_frames(truth, table), np.array(list(truth.classes))
     group = frame * len(classes) + classes.searchsorted(table.labels)
     rows = ranked(table, group)
     if cap is not None:
@@ -62,7 +76,7 @@ def match(truth: Labels, table: Detections, voc: bool = False, cap: int | None =
     group, pixel = group[rows], np.array([0, 0, voc, voc])
     truth_group = truth.frame * len(classes) + classes.searchsorted(truth.labels)
 
-    dropped = np.zeros(len(rows), dtype=bool)
+    ignored = np.zeros(len(rows))  # the largest share of each detection in one ignore region
     found = [(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), np.empty(0))]
     for own, box in _pairs(group, truth_group):
         a, b = table.boxes[rows[own]] + pixel, truth.boxes[box] + pixel
@@ -70,19 +84,21 @@ def match(truth: Labels, table: Detections, voc: bool = False, cap: int | None =
         if voc:
             best = first_maximum(iou, *runs(own))
             best = best[iou[best] > IOU]
-            dropped[own[best[ignore[best]]]] = True
+            ignored[own[best[ignore[best]]]] = 1
             close = best[~ignore[best]]
         else:
-            shared = intersection(a, b)
-            dropped[own[ignore & (shared > 0) & (shared >= IOU * area(a))]] = True
+            share = intersection(a[ignore], b[ignore]) / np.maximum(area(a[ignore]), 1e-300)
+            np.maximum.at(ignored, own[ignore], share)
             close = np.flatnonzero(~ignore & (iou >= IOU))
         found.append((own[close], box[close], iou[close]))
 
     own, box, iou = map(np.concatenate, zip(*found, strict=True))
-    hit = _assign(own, box, iou, group, len(truth_group))
-    counted = np.flatnonzero(hit | ~dropped)
-    counted = counted[np.argsort(-table.scores[rows[counted]], kind="stable")]
-    return Matches(rows[counted], frame[rows[counted]], table.labels[rows[counted]], hit[counted], truth)
+    preferred, by_score = np.lexsort([-box, -iou, own]), np.argsort(-table.scores[rows], kind="stable")
+    for threshold in ious:
+        close = preferred[iou[preferred] >= threshold]
+        hit = _assign(own[close], box[close], group, len(truth_group))
+        counted = by_score[(hit | (ignored < threshold))[by_score]]
+        yield Matches(rows[counted], frame[rows[counted]], table.labels[rows[counted]], hit[counted], truth)
 
 
 def _pairs(group: np.ndarray, truth_group: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -96,10 +112,8 @@ def _pairs(group: np.ndarray, truth_group: np.ndarray) -> Iterator[tuple[np.ndar
             yield own.repeat(counts), order[ranges(first[own], counts)]
 
 
-def _assign(own: np.ndarray, box: np.ndarray, iou: np.ndarray, group: np.ndarray, boxes: int) -> np.ndarray:
-    """Greedy matching of candidate pairs: each pass settles the best waiting detection of every group."""
-    order = np.lexsort([-box, -iou, own])
-    own, box = own[order], box[order]
+def _assign(own: np.ndarray, box: np.ndarray, group: np.ndarray, boxes: int) -> np.ndarray:
+    """Greedy matching of pairs in order of preference: each pass settles the best waiting detection of every group."""
     hit, taken = np.zeros(len(group), dtype=bool), np.zeros(boxes, dtype=bool)
     while len(own):
         first, _ = runs(group[own])

@@ -36,7 +36,7 @@ def in_setting(truth: Labels, setting: str) -> Labels:
 
 
 def miss_curve(matches: Matches, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """False positives per image and the miss rate after each detection, from (0, 1). Empty frames count."""
+    """False positives per image and the miss rate after each hit, from (0, 1). Empty frames count."""
     hits, false, objects = matches.curve(matches.truth.pedestrian, weights)
     if not objects:
         return np.zeros(1), np.full(1, np.nan)

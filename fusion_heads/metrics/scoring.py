@@ -12,6 +12,7 @@ from fusion_heads.metrics.matching import Matches, match
 from fusion_heads.metrics.miss_rate import SETTINGS, in_setting, log_average_miss_rate
 
 METRICS = ("miss-rate", "voc07", "voc", "coco")
+_COCO_IOUS = np.linspace(0.5, 0.95, 10)
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Metric:
 
     def match(self, truth: Labels, table: Detections) -> Matches:
         if self.name == "miss-rate":
-            return match(in_setting(truth, self.setting), table)
-        return match(truth, table, cap=self.cap) if self.name == "coco" else match(truth, table, voc=True)
+            return next(match(in_setting(truth, self.setting), table))
+        return next(match(truth, table, cap=self.cap) if self.name == "coco" else match(truth, table, voc=True))
 
     def headline(self, matches: Matches, weights: np.ndarray | None = None) -> float:
         """The miss rate or AP50, with frame i counted `weights[i]` times. NaN if no object counts."""
@@ -63,9 +64,8 @@ class Metric:
             return {"all": overall} | by_tag
         scores = {"AP50": overall}
         if self.name == "coco":
-            from fusion_heads.metrics.coco import coco_precision  # slow to import, and only this metric needs it
-
-            scores |= coco_precision(truth, table, self.cap)
+            levels = [self.headline(level) for level in match(truth, table, cap=self.cap, ious=_COCO_IOUS)]
+            scores |= {"AP": float(np.mean(levels)), "AP75": levels[5]}
         by_class = class_precisions(matches, np.ones(len(truth.images)), self.name)
         scores |= {f"AP50/{truth.classes[category]}": value for category, value in by_class.items()}
         return scores | {f"AP50@{tag}": value for tag, value in by_tag.items()}

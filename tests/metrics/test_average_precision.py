@@ -12,18 +12,19 @@ from fusion_heads.errors import InputError
 from fusion_heads.metrics import Metric
 
 
-@pytest.fixture(params=range(4))
-def case(request, tmp_path):
-    rng = np.random.default_rng(request.param)
+def crowded_case(seed, tmp_path, jitter=0.5):
+    rng = np.random.default_rng(seed)
     objects, found = crowded(rng, 60, 10), crowded(rng, 300, 12)
     # The references order equal scores by line or at random, and VOC's disagree on an IoU of exactly 0.5.
-    found = replace(found, scores=rng.random(300), boxes=found.boxes + rng.normal(0, 0.5, (300, 4)))
-    objects = replace(objects, boxes=objects.boxes + rng.normal(0, 0.5, (60, 4)))
+    found = replace(found, scores=rng.random(300), boxes=found.boxes + rng.normal(0, jitter, (300, 4)))
+    objects = replace(objects, boxes=objects.boxes + rng.normal(0, jitter, (60, 4)))
     return write_labels(tmp_path / "l.json", objects, 12, rng.random(60) < 0.15), found
 
 
-def test_coco_equals_pycocotools(case):
-    truth, found = case
+@pytest.mark.parametrize("jitter", [0, 0.5], ids=["IoUs on the thresholds", "anywhere"])
+@pytest.mark.parametrize("seed", range(6))
+def test_coco_equals_pycocotools(seed, jitter, tmp_path):
+    truth, found = crowded_case(seed, tmp_path, jitter)
     labels = COCO(truth.path)
     reference = COCOeval(labels, labels.loadRes(coco_rows(found)), "bbox")
     reference.evaluate()
@@ -37,8 +38,9 @@ def test_coco_equals_pycocotools(case):
 
 
 @pytest.mark.parametrize(("name", "mode"), [("voc07", "11points"), ("voc", "area")])
-def test_voc_equals_mmdetection(case, name, mode):
-    truth, found = case
+@pytest.mark.parametrize("seed", range(4))
+def test_voc_equals_mmdetection(seed, tmp_path, name, mode):
+    truth, found = crowded_case(seed, tmp_path)
     results, annotations = [], []
     for image in range(12):
         rows = np.column_stack([found.boxes, found.scores])
