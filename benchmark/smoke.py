@@ -19,9 +19,9 @@ from fusion_heads.data.prepare import prepare
 from fusion_heads.data.results import read_detections
 from fusion_heads.data.trees import TREES
 from fusion_heads.models.configs import read_config
+from fusion_heads.study.clock import environment
 from fusion_heads.study.records import write_tables
 from fusion_heads.study.running import quiet_runner
-from fusion_heads.study.runs import environment
 
 STEPS = 2
 

@@ -100,7 +100,7 @@ def _parser() -> ArgumentParser:
         user.add_argument("--plugin", action="append", default=[], help="a .py file or module that defines rules")
         user.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="any option of the rule")
 
-    evaluate = command("eval", "late", "score detections")
+    evaluate = command("eval", "scoring", "score detections")
     _add_labels(evaluate, metric=None)
     evaluate.add_argument("detections", type=Path)
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")

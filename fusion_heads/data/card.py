@@ -1,4 +1,4 @@
-"""A dataset card: where each modality and the labels lie, and which classes count. datasets/README.md has the keys."""
+"""A dataset card: where each modality and the labels lie, and which classes count. See docs/own-sensors.md."""
 
 import re
 from dataclasses import dataclass, field

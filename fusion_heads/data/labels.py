@@ -84,6 +84,11 @@ def parse_coco(path: Path, parse: Callable[[Path, Any], _Parsed], expected: str)
         raise InputError(f"{path}: not COCO labels ({type(error).__name__}: {error}). Expected {expected}") from None
 
 
+def is_ignored(annotation: dict[str, Any]) -> bool:
+    """Some exporters write a flag as text, and "0" is not set."""
+    return any(int(annotation.get(flag) or 0) for flag in ("iscrowd", "ignore", "difficult"))
+
+
 def _from_coco(path: Path, coco: dict[str, Any]) -> Labels:
     images = sorted(coco["images"], key=lambda image: (isinstance(image["id"], str), image["id"]))
     index = {str(image["id"]): number for number, image in enumerate(images)}
@@ -113,7 +118,7 @@ def _from_coco(path: Path, coco: dict[str, Any]) -> Labels:
         frame=frame,
         boxes=from_xywh(sized),
         labels=labels,
-        ignore=np.array([bool(r.get("ignore") or r.get("iscrowd") or r.get("difficult")) for r in rows], dtype=bool),
+        ignore=np.array([is_ignored(row) for row in rows], dtype=bool),
         occlusion=np.array([row.get("occlusion", 0) for row in rows], dtype=np.int64),
     )
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fusion_heads.data.detections import Detections
@@ -28,12 +29,18 @@ def plot_miss_rate(path: Path, truth: Labels, results: dict[str, Detections], se
             axes.step(
                 np.append(per_image, 1e3).clip(1e-9), 100 * np.append(missed, missed[-1]), where="post", label=label
             )
-        ticks = [1, 2, 5, 10, 20, 50, 100]
-        axes.set(xscale="log", yscale="log", xlim=(1e-3, 10), ylim=(1, 100))
-        axes.set(xlabel="false positives per image", ylabel="miss rate (%)", yticks=ticks, yticklabels=ticks)
+        miss_rate_axes(axes)
         axes.set_title(f"{setting}, {tag}", parse_math=False)
-        axes.grid(alpha=0.3)
         for text in axes.legend(loc="upper right").get_texts():
             text.set_parse_math(False)
     with replacing(path) as scratch:
         figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=110)
+
+
+def miss_rate_axes(axes: Axes) -> None:
+    axes.set(xscale="log", yscale="log")
+    for axis, ticks in ((axes.xaxis, [0.001, 0.01, 0.1, 1, 10]), (axes.yaxis, [1, 2, 5, 10, 20, 50, 100])):
+        axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.minorticks_off()
+    axes.set(xlabel="false positives per image", ylabel="miss rate (%)", xlim=(0.001, 10), ylim=(1, 100))
+    axes.grid(alpha=0.3)

@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from fusion_heads import shipped
 from fusion_heads.data.card import load_card
-from fusion_heads.data.manifest import load_manifest
+from fusion_heads.data.detections import Detections
+from fusion_heads.data.drawing import detection_marks, draw_panels, write_picture
+from fusion_heads.data.manifest import Manifest, load_manifest
 from fusion_heads.data.prepare import prepare
 from fusion_heads.data.scenes import write_scenes
 from fusion_heads.study.bench import bench
 from fusion_heads.study.definition import load_study
-from fusion_heads.study.pictures import draw_comparison
 from fusion_heads.study.report import write_report
 
 FRAMES = {"train": 400, "val": 100, "test": 100}
@@ -24,9 +28,19 @@ def demo(out: Path) -> None:
     study = replace(load_study(str(shipped.STUDIES / "demo.yaml")), data_root=out / "data" / "demo")
     first, *_ = bench(study, out / "records", out / "runs")
 
-    manifest = load_manifest(out / "data" / "demo", "val")
-    rows = {row.name: first.detections(row, "val") for row in study.rows if row.name in PICTURED_ROWS}
+    manifest, truth = load_manifest(out / "data" / "demo", "val"), first.truth(study.rows[0], "val")
+    tables = {"labels": Detections(truth.images[truth.frame], truth.boxes, np.ones(len(truth.frame)), truth.labels)}
+    tables |= {name: first.detections(first.rows[name], "val") for name in PICTURED_ROWS}
     for image in manifest.images[:4]:
-        draw_comparison(out / "pictures" / f"{image['name']}.png", manifest, image, rows, "Generated data")
+        write_picture(out / "pictures" / f"{image['name']}.png", _comparison(manifest, image, tables))
     print(write_report(out / "records", out / "demo.md"))
     print(f"Table: {out / 'demo.md'}\nPictures: {out / 'pictures'}")
+
+
+def _comparison(manifest: Manifest, image: dict[str, Any], tables: dict[str, Detections]) -> np.ndarray:
+    """Each table's boxes on every modality of one frame, two tables to a line."""
+    pictures = []
+    for row, table in tables.items():
+        panels = {f"{row}, on generated {name}": manifest.read(image, name) for name in manifest.modalities}
+        pictures.append(draw_panels(panels, detection_marks(table[table.image == image["id"]], manifest.classes, 0.5)))
+    return np.vstack([np.hstack(pictures[start : start + 2]) for start in range(0, len(pictures), 2)])

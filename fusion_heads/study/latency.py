@@ -9,10 +9,11 @@ import torch
 from mmengine.dataset import pseudo_collate
 
 from fusion_heads.late.registry import find_rule, fuse
+from fusion_heads.study.clock import environment
 from fusion_heads.study.definition import LateRow, Row, TrainedRow
 from fusion_heads.study.outputs import Outputs
 from fusion_heads.study.running import config_for_test, quiet_runner
-from fusion_heads.study.runs import Run, environment
+from fusion_heads.study.runs import Run
 
 FRAMES, WARM_UP = 20, 3
 

@@ -1,22 +1,16 @@
 """One config and seed: its identity, its training and its predictions."""
 
 import copy
-import platform
 import shutil
-import time
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from fusion_heads.models.dataset import open_manifest  # first: it explains an OpenCV that MMEngine cannot import
 
 # isort: split
-import mmcv
-import torch
 from mmdet.registry import METRICS
 from mmengine.config import Config
-from mmengine.hooks import Hook
 
 from fusion_heads.compat.checkpoints import fetch, load_from_safe
 from fusion_heads.data.manifest import SPLITS, Manifest
@@ -25,7 +19,7 @@ from fusion_heads.files import digest, file_digest, replacing
 from fusion_heads.maps import realignment
 from fusion_heads.metrics import Metric
 from fusion_heads.models.configs import makes_maps, read_config, streams_of
-from fusion_heads.models.runner import FusionRunner
+from fusion_heads.study.clock import Clock
 from fusion_heads.study.definition import TrainedRow
 from fusion_heads.study.progress import Progress
 from fusion_heads.study.running import Fault, config_for_test, quiet_runner, run_test
@@ -121,12 +115,14 @@ class Run:
         cfg = copy.deepcopy(self.cfg)
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
         cfg.default_hooks.checkpoint.update(by_epoch=True, save_last=True, filename_tmpl="epoch_{}.pth", out_dir=None)
-        if self.start:
-            cfg.load_from = str(self.start.checkpoint)
+        earlier = 0
         if any(self.folder.glob("epoch_*.pth")):
             cfg.resume, cfg.load_from = True, None
+        elif self.start:
+            cfg.load_from, earlier = str(self.start.checkpoint), self.start.training()["seconds"]
+        clock = Clock(f"{self.row.name}, seed {self.seed}", self.row.path, self.work, earlier, progress)
         with quiet_runner(cfg, self.folder) as runner:
-            runner.register_hook(_Clock(self, progress))
+            runner.register_hook(clock)
             runner.train()
 
     def copy_from(self, twin: Path) -> None:
@@ -157,44 +153,3 @@ class Run:
             inits = [model.get("backbone", {}).get("init_cfg") for model in models]
             locations = [init["checkpoint"] for init in inits if isinstance(init, dict) and "checkpoint" in init]
         return [file_digest(fetch(location))[:16] for location in locations]
-
-
-class _Clock(Hook):
-    """Reports progress, and keeps the training time in the checkpoints so that it adds up over interruptions."""
-
-    def __init__(self, run: Run, progress: Progress) -> None:
-        self.run, self.progress = run, progress
-
-    def before_train(self, runner: FusionRunner) -> None:
-        self.progress.left -= self.run.work * runner.iter / runner.max_iters
-        before = runner.message_hub.get_info("training") or (self.run.start.training() if self.run.start else {})
-        self.training = environment(runner) | {"seconds": before.get("seconds", 0)}
-        runner.message_hub.update_info("training", self.training)
-        # One thread's processor time is what it would take on a core of its own, whatever else runs.
-        on_cpu = not next(runner.model.parameters()).is_cuda
-        alone = on_cpu and torch.get_num_threads() == 1 and not runner.train_dataloader.num_workers
-        self.clock = time.process_time if alone else time.monotonic
-        self.last = self.clock()
-
-    def after_train_iter(self, runner: FusionRunner, batch_idx: int, data_batch: Any, outputs: dict[str, Any]) -> None:
-        now = self.clock()
-        seconds, self.last = now - self.last, now
-        self.training["seconds"] += seconds
-        where = f"{self.run.row.name}, seed {self.run.seed}: epoch {runner.epoch + 1} of {runner.max_epochs}"
-        self.progress.advance(self.run.work / runner.max_iters, seconds, where)
-
-    def after_train_epoch(self, runner: FusionRunner) -> None:
-        if not all(weight.isfinite().all() for weight in runner.model.parameters()):
-            raise InputError(f"{self.run.row.path}: training diverged. Lower optim_wrapper.optimizer.lr.")
-
-
-def environment(runner: FusionRunner) -> dict[str, Any]:
-    weight = next(runner.model.parameters())
-    cpu = f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}), {torch.get_num_threads()} threads"
-    packages = {name: version(name) for name in ("fusion-heads", "torch", "torchvision", "mmdet", "mmengine", "numpy")}
-    return {
-        "device": torch.cuda.get_device_name(weight.device) if weight.is_cuda else cpu,
-        "precision": runner.precision,
-        "parameters": sum(weight.numel() for weight in runner.model.parameters()),
-        "versions": {"python": platform.python_version(), **packages, "mmcv": mmcv.__version__},
-    }

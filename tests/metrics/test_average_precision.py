@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from tables import BOX, crowded, table, write_labels
 
 from fusion_heads.data.results.coco_json import coco_rows
 from fusion_heads.errors import InputError
-from fusion_heads.metrics import Metric
+from fusion_heads.metrics import Metric, read_labels
 
 
 def crowded_case(seed, tmp_path, jitter=0.5):
@@ -62,3 +63,10 @@ def test_perfect_empty_and_foreign_results(tmp_path, name):
     assert Metric(name).score(truth, table((BOX, 0.5))[:0])["AP50"] == 0
     with pytest.raises(InputError, match="Image 9 is not in"):
         Metric(name).score(truth, table((BOX, 0.5, 9)))
+
+
+@pytest.mark.parametrize(("flag", "ignored"), [("0", False), (None, False), (False, False), ("1", True), (True, True)])
+def test_a_flag_means_the_same_as_text(tmp_path, flag, ignored):
+    path = write_labels(tmp_path / "l.json", table((BOX, 1))).path
+    path.write_text(path.read_text().replace('"iscrowd": 0', f'"iscrowd": {json.dumps(flag)}'))
+    assert read_labels(path).ignore.tolist() == [ignored]

@@ -8,7 +8,7 @@ import pytest
 from fusion_heads.late.registry import DEFAULT_RULE, find_rule
 from fusion_heads.study.definition import TrainedRow, load_study
 from fusion_heads.study.records import read_record, record_path
-from fusion_heads.study.report import render
+from fusion_heads.study.report import check_report
 from fusion_heads.study.runs import config_digest, load_config
 
 ROOT = Path(__file__).parents[2]
@@ -16,7 +16,7 @@ RECORDS = ROOT / "benchmark/records"
 
 
 def test_results_come_from_the_records():
-    assert (ROOT / "RESULTS.md").read_text() == render(RECORDS, ROOT)
+    check_report(RECORDS, ROOT / "RESULTS.md")
 
 
 @pytest.mark.parametrize("study", ["msrs", "layers", "isaid1500"])

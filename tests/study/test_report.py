@@ -9,7 +9,7 @@ from scipy import stats
 from fusion_heads.cli.main import main
 from fusion_heads.errors import InputError
 from fusion_heads.study.records import failure_path, record_path, write_record
-from fusion_heads.study.report import check_report, render, write_report
+from fusion_heads.study.report import check_report, write_report
 from fusion_heads.study.report.gains import gain
 
 ODD = "_a|b <i>$x$ 'q' \"r\""
@@ -148,12 +148,12 @@ def test_the_overview_takes_its_figures_from_the_records(report, tmp_path):
     assert text.index("Use 60.0, +10.0 (+10.0 to +10.0)† win, 1.0.") < text.index("| rgb |") < text.index("Last.")
     overview.write_text("{{s middle val}}")
     with pytest.raises(InputError, match=r"the records have no \{\{s middle val"):
-        render(tmp_path, tmp_path)
+        write_report(tmp_path, tmp_path / "R.md")
 
 
 def test_a_study_of_failures_alone_is_shown(tmp_path):
     write_record(failure_path(record_path(tmp_path, "s", "rgb", 0)), record("rgb", 0, 0, failed="No <memory>."))
-    assert r"**Failed: rgb, seed 0.** No \<memory\>." in render(tmp_path, tmp_path)
+    assert r"**Failed: rgb, seed 0.** No \<memory\>." in write_report(tmp_path, tmp_path / "R.md")
 
 
 def test_in_a_checkout_a_users_report_is_kept_apart(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fusion_heads.data.annotations.label import Label, numbers
-from fusion_heads.data.labels import parse_coco
+from fusion_heads.data.labels import is_ignored, parse_coco
 from fusion_heads.errors import InputError
 
 
@@ -37,7 +37,6 @@ def _images(path: Path, coco: dict[str, Any]) -> list[CocoImage]:
         if owner not in images or category not in names:
             raise InputError(f"{where}: its image or category is not listed in the file. Correct or remove it.")
         x, y, w, h = numbers(where, row["bbox"] if len(row["bbox"]) == 4 else [None], "a bbox of x, y, w and h")
-        ignore = any(int(row.get(flag) or 0) for flag in ("iscrowd", "ignore", "difficult"))
-        label = Label(where, names[category], (x, y, x + w, y + h), ignore, int(row.get("occlusion") or 0))
+        label = Label(where, names[category], (x, y, x + w, y + h), is_ignored(row), int(row.get("occlusion") or 0))
         images[owner].labels.append(label)
     return list(images.values())

@@ -41,11 +41,6 @@ def check_report(records: Path, out: Path) -> None:
         raise InputError(f"{stale[0]}: does not match the records in {records}. Run fusion-heads report.")
 
 
-def render(records: Path, base: Path) -> str:
-    """The report, with links relative to `base`."""
-    return _build(records, base)[0]
-
-
 def _build(records: Path, base: Path) -> tuple[str, list[Chart]]:
     """Real data comes before generated data, and larger studies first."""
     studies, tables = read_studies(records), {path: read_tables(path) for path in sorted(records.glob("*.json"))}

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fusion_heads.files import replacing
+from fusion_heads.metrics.plot import miss_rate_axes
 
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "", "text.parse_math": False, "font.size": 9}
 
@@ -46,12 +47,8 @@ def shifts(axes: Axes, lines: dict[str, list[list[float]]], score: str, level: l
 
 
 def curves(axes: Axes, per_image: list[float], lines: dict[str, list[float]]) -> None:
-    axes.legend([axes.loglog(per_image, line)[0] for line in lines.values()], list(lines))
-    for axis, ticks in ((axes.xaxis, [0.001, 0.01, 0.1, 1, 10]), (axes.yaxis, [1, 2, 5, 10, 20, 50, 100])):
-        axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
-    axes.minorticks_off()
-    axes.set(xlabel="false positives per image", ylabel="miss rate (%)", xlim=(0.001, 10), ylim=(1, 100))
-    axes.grid(alpha=0.3)
+    axes.legend([axes.plot(per_image, line)[0] for line in lines.values()], list(lines))
+    miss_rate_axes(axes)
 
 
 def heat_map(axes: Axes, columns: list[str], cells: dict[str, list[float]], spread: dict[str, list[float]]) -> None:
