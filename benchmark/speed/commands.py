@@ -36,6 +36,7 @@ MODEL = f"{CONFIG} trained/epoch_1.pth"
 GROUPS = {
     "files": {
         "--help": "fusion-heads --help",
+        "configs": "fusion-heads configs --out copied",
         "check-rule": "fusion-heads check-rule consensus",
         "fuse": "fusion-heads fuse a.json b.json --out fused.json",
         "eval, miss rate": "fusion-heads eval labels.json fused.json --metric miss-rate",

@@ -38,6 +38,9 @@ def _parser() -> ArgumentParser:
     demo = command("demo", "studies", "compare every strategy on generated scenes")
     demo.add_argument("--out", type=Path, default=Path("work_dirs/demo"), help=_DEFAULT)
 
+    configs = command("configs", "studies", "copy the shipped configs, to use them outside a checkout")
+    configs.add_argument("--out", type=Path, default=Path("mm_configs"), help=_DEFAULT)
+
     prepare = command("prepare", "studies", "check a dataset and write its manifests")
     prepare.add_argument("card", help="a shipped card's name, such as msrs, or a path to a card")
     prepare.add_argument("source", type=Path, help="the dataset as distributed")

@@ -1,4 +1,4 @@
-"""`demo`, `prepare`, `bench` and `report`."""
+"""`demo`, `configs`, `prepare`, `bench` and `report`."""
 
 import shlex
 from argparse import Namespace
@@ -14,6 +14,11 @@ def run_demo(args: Namespace) -> None:
     from fusion_heads.study.demo import demo
 
     demo(args.out)
+
+
+def run_configs(args: Namespace) -> None:
+    shipped.copy_configs(args.out)
+    print(f"Configs for mim train: {args.out}")
 
 
 def run_prepare(args: Namespace) -> None:
