@@ -74,7 +74,7 @@ def write_inputs(folder: Path, frames: int, classes: int, side: int, scenes: int
     (folder / "labels.json").write_text(json.dumps(labels))
     cells = np.random.default_rng(0).random((side // 16, side // 16)) < 0.02
     write_picture(folder / "mask.png", np.kron(cells, np.full((16, 16), 255)).astype(np.uint8))
-    write_scenes(folder / "scenes", {"train": scenes, "val": scenes, "test": 2})
+    write_scenes(folder / "scenes", {"train": scenes, "val": scenes, "test": scenes})
     (folder / "study.yaml").write_text(STUDY)
 
 

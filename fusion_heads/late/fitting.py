@@ -1,7 +1,9 @@
 """Fitting a calibration on labelled validation data."""
 
 import itertools
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,13 +15,14 @@ from fusion_heads.data.labels import Labels
 from fusion_heads.errors import InputError
 from fusion_heads.late.calibration import Calibration, ScoreMap
 from fusion_heads.late.probability import logistic_fit
-from fusion_heads.late.registry import RULES, box_rules, find_rule, fuse
+from fusion_heads.late.registry import RULES, Rule, box_rules, find_rule, fuse
 from fusion_heads.metrics.scoring import Metric
 
 if TYPE_CHECKING:
     from fusion_heads.maps.views import Masks
 
 BINS = 15
+_ROWS_A_THREAD = 20_000
 
 
 @dataclass(frozen=True)
@@ -55,17 +58,20 @@ def calibrate(
 
     calibrated = Calibration(maps, {}).apply(list(sources.values()))
     sign = 1 if metric.lower_is_better else -1
-    best = {}
     match, fixed = partial(metric.match, truth), dict(fixed or {})
-    for name in rules or (box_rules() if masks is None else list(RULES)):
-        chosen, tried = find_rule(name), []
-        for options in candidates(name, fixed):
-            if chosen.fit:
-                settled = {key: options[key] for key in (*fixed, *chosen.search)}
-                options |= chosen.fit(match, *chosen.inputs(calibrated, masks), **settled) | settled
-            fused = fuse(calibrated, name, **options, **chosen.keywords(masks))
-            tried.append((metric.headline(match(fused)), options))
-        best[name] = min(tried, key=lambda pair: sign * pair[0])
+
+    def tried(chosen: Rule, options: dict[str, Any]) -> tuple[float, dict[str, Any]]:
+        if chosen.fit:
+            settled = {key: options[key] for key in (*fixed, *chosen.search)}
+            options |= chosen.fit(match, *chosen.inputs(calibrated, masks), **settled) | settled
+        return metric.headline(match(fuse(calibrated, chosen.name, **options, **chosen.keywords(masks)))), options
+
+    best = {}
+    # NumPy lets go of the interpreter's lock for long enough only on large tables.
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1, 1 + sum(map(len, calibrated)) // _ROWS_A_THREAD)) as pool:
+        for name in rules or (box_rules() if masks is None else list(RULES)):
+            results = pool.map(partial(tried, find_rule(name)), candidates(name, fixed))
+            best[name] = min(results, key=lambda pair: sign * pair[0])
     ranking = sorted(best, key=lambda name: sign * best[name][0])
     return Fit(Calibration(maps, {name: best[name][1] for name in ranking}), errors, {n: best[n][0] for n in ranking})
 

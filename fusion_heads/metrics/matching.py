@@ -79,7 +79,7 @@ def match(
     ignored = np.zeros(len(rows))  # the largest share of each detection in one ignore region
     found = [(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), np.empty(0))]
     for own, box in _pairs(group, truth_group):
-        a, b = table.boxes[rows[own]] + pixel, truth.boxes[box] + pixel
+        a, b = table.boxes.take(rows[own], axis=0) + pixel, truth.boxes.take(box, axis=0) + pixel
         iou, ignore = overlap(a, b), truth.ignore[box]
         if voc:
             best = first_maximum(iou, *runs(own))
@@ -87,17 +87,19 @@ def match(
             ignored[own[best[ignore[best]]]] = 1
             close = best[~ignore[best]]
         else:
-            share = intersection(a[ignore], b[ignore]) / np.maximum(area(a[ignore]), 1e-300)
-            np.maximum.at(ignored, own[ignore], share)
+            share = intersection(a, b) / np.maximum(area(a), 1e-300)
+            inside = np.flatnonzero(ignore & (share >= IOU))
+            np.maximum.at(ignored, own[inside], share[inside])
             close = np.flatnonzero(~ignore & (iou >= IOU))
         found.append((own[close], box[close], iou[close]))
 
     own, box, iou = map(np.concatenate, zip(*found, strict=True))
-    preferred, by_score = np.lexsort([-box, -iou, own]), np.argsort(-table.scores[rows], kind="stable")
+    preferred = np.lexsort([-box, -iou, own])
     for threshold in ious:
         close = preferred[iou[preferred] >= threshold]
         hit = _assign(own[close], box[close], group, len(truth_group))
-        counted = by_score[(hit | (ignored < threshold))[by_score]]
+        counted = np.flatnonzero(hit | (ignored < threshold))
+        counted = counted[np.argsort(-table.scores[rows[counted]], kind="stable")]
         yield Matches(rows[counted], frame[rows[counted]], table.labels[rows[counted]], hit[counted], truth)
 
 

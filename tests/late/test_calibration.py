@@ -42,6 +42,13 @@ def test_a_saved_fit_calibrates_scores_and_margins_of_unseen_data(tmp_path):
     assert METRIC.score(truth, fused)["AP50"] > max(METRIC.score(truth, s)["AP50"] for s in sources.values())
 
 
+def test_threads_find_what_one_thread_finds(monkeypatch):
+    alone = calibrate(*scene(0), METRIC, ["nms", "bayes"])
+    monkeypatch.setattr("fusion_heads.late.fitting._ROWS_A_THREAD", 1)
+    monkeypatch.setattr("os.cpu_count", lambda: 4)
+    assert calibrate(*scene(0), METRIC, ["nms", "bayes"]) == alone
+
+
 def test_margins_need_a_calibration_and_the_right_number_of_sources():
     sources = list(scene(0)[1].values())
     with pytest.raises(InputError, match="Source 2 has scores outside"):
