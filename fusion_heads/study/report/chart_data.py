@@ -17,7 +17,7 @@ _MOST_CURVES = 10
 
 def against_latency(study: RecordedStudy) -> Chart | None:
     points = {
-        row: [timed["ms"], statistics.mean(study.values(row, study.split)), "config" in study.first(row)]
+        row: [timed["ms"], study.values(row, study.split), "config" in study.first(row)]
         for row in study.rows
         if (timed := latency(study, row)) and not study.first(row).get("control")
     }

@@ -28,14 +28,15 @@ def picture(path: Path, title: str, description: str) -> Iterator[Axes]:
 
 
 def points(axes: Axes, points: dict[str, list[Any]], score: str) -> None:
-    """Each point is its latency, its score, and whether it is one trained model. Names stand in a column beside."""
-    ranked = sorted(points.items(), key=lambda item: item[1][1])
-    for rank, (name, (ms, value, trained)) in enumerate(ranked):
-        colour, place = "C0" if trained else "C1", (1.03, (rank + 0.5) / len(ranked))
+    """Each point is its latency, each seed's score, and whether it is one trained model. Names stand beside."""
+    ranked = sorted(points.items(), key=lambda item: np.mean(item[1][1]))
+    for rank, (name, (ms, seeds, trained)) in enumerate(ranked):
+        colour, place, value = "C0" if trained else "C1", (1.03, (rank + 0.5) / len(ranked)), float(np.mean(seeds))
+        axes.vlines(ms, min(seeds), max(seeds), color=colour, alpha=0.5)
         axes.plot(ms, value, "o" if trained else "s", color=colour)
         line = {"arrowstyle": "-", "color": colour, "alpha": 0.25, "linewidth": 0.7, "relpos": (0, 0.5)}
         axes.annotate(name, (ms, value), place, textcoords="axes fraction", va="center", color=colour, arrowprops=line)
-    axes.set(xlabel="ms a frame (circles: one model; squares: made from other rows)", ylabel=score)
+    axes.set(xlabel="ms a frame (circles: one model; squares: made from other rows)", ylabel=f"{score} (bars: seeds)")
     axes.set_xlim(left=0)
 
 

@@ -87,6 +87,6 @@ class RecordedStudy:
 
 
 def read_studies(records: Path) -> dict[str, RecordedStudy]:
-    """Each study by name, those with the most rows first."""
+    """Each study by name, those with the most records first."""
     found = [study for folder in sorted(records.glob("*/")) if (study := RecordedStudy(folder)).rows or study.failures]
-    return {study.header["name"]: study for study in sorted(found, key=lambda study: -len(study.rows))}
+    return {study.header["name"]: study for study in sorted(found, key=lambda study: -len(study.records))}
