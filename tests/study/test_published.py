@@ -1,6 +1,7 @@
 """RESULTS.md, the records and the shipped configs agree."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from fusion_heads.late.registry import DEFAULT_RULE, find_rule
 from fusion_heads.study.definition import TrainedRow, load_study
 from fusion_heads.study.records import read_record, record_path
 from fusion_heads.study.report import check_report
+from fusion_heads.study.report.cells import mean
+from fusion_heads.study.report.recorded import RecordedStudy
 from fusion_heads.study.runs import config_digest, load_config
 
 ROOT = Path(__file__).parents[2]
@@ -17,6 +20,12 @@ RECORDS = ROOT / "benchmark/records"
 
 def test_results_come_from_the_records():
     check_report(RECORDS, ROOT / "RESULTS.md")
+
+
+def test_the_readme_repeats_the_recorded_scores():
+    study, rows = RecordedStudy(RECORDS / "msrs"), ("rgb", "thermal", "early", "middle", "late-nms", "late-bayes")
+    shown = re.findall(r"\d+\.\d ± \d+\.\d", (ROOT / "README.md").read_text())
+    assert shown == [mean(study.values(row, "test")) for row in rows]
 
 
 @pytest.mark.parametrize("study", ["msrs", "layers", "isaid1500"])

@@ -70,7 +70,7 @@ def test_one_seed_borrows_the_spread_of_other_rows_or_is_marked(report):
     assert "| 54.0 | +4.0 (-8.9 to +16.9) tie |" in text
     assert "| 80.0 ± 3.0 | +30.0 (+22.5 to +37.5) win |" in text
     assert "| 40.0 | -10.0 (-22.9 to +2.9) tie |" in text
-    assert "Best on validation: **early**" in text
+    assert "Best on validation, of the rows with 3 seeds: **early**" in report(record("lucky", 0, 82))
 
 
 def test_the_baseline_is_chosen_on_validation_and_is_no_control(report):

@@ -91,7 +91,10 @@ class Page:
 
 
 def _verdict(study: RecordedStudy) -> str:
-    best, split = study.best(list(study.rows)), split_name(study.split)
+    """The best is sought among the rows with the most seeds, because one seed can be lucky."""
+    most = max(map(len, study.rows.values()))
+    full = [row for row, seeds in study.rows.items() if len(seeds) == most]
+    best, split = study.best(full), split_name(study.split)
     others = [row for row in study.rows if row != best and not study.first(row).get("control")]
     if best is None or not others:
         return ""
@@ -101,7 +104,8 @@ def _verdict(study: RecordedStudy) -> str:
         for verdict, name in (("win", "better than it"), ("tie", "tied with it"))
     }
     against = "".join(f" On {split}, {name}: {rows}." for name, rows in groups.items() if rows)
-    return f"Best on validation: **{escape(best)}**.{against}"
+    among = f", of the rows with {most} seeds" * (len(full) < len(study.rows))
+    return f"Best on validation{among}: **{escape(best)}**.{against}"
 
 
 def _machines(study: RecordedStudy) -> str:
