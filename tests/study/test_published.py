@@ -23,7 +23,8 @@ def test_results_come_from_the_records():
 
 
 def test_the_readme_repeats_the_recorded_scores():
-    study, rows = RecordedStudy(RECORDS / "msrs"), ("rgb", "thermal", "early", "middle", "late-nms", "late-bayes")
+    study = RecordedStudy(RECORDS / "msrs")
+    rows = ("rgb", "thermal", "early", "middle", "middle-stage2-sum", "late-nms", "late-bayes")
     shown = re.findall(r"\d+\.\d ± \d+\.\d", (ROOT / "README.md").read_text())
     assert shown == [mean(study.values(row, "test")) for row in rows]
 
