@@ -43,37 +43,77 @@ def calibrate(
     masks: "Masks | None" = None,
 ) -> Fit:
     """Fit each source's score map, and then the constants of `rules` (all by default) that `fixed` leaves open."""
-    maps, errors = [], {}
-    for name, source in sources.items():
-        matches = metric.match(truth, source)
-        scores, hit = source.scores[matches.rows], matches.hit
-        if hit.all() or not hit.any():
-            raise InputError(
-                f"{name}: calibration needs both hits and false positives on {truth.path}. Check the split."
-            )
-        unfitted = ScoreMap(name, margins=bool(outside_0_to_1(source.scores).any()))
-        maps.append(_fit_map(unfitted, scores, hit))
-        before, after = (score_map.apply(source).scores[matches.rows] for score_map in (unfitted, maps[-1]))
-        errors[name] = (calibration_error(before, hit), calibration_error(after, hit))
+    search = _Search(truth, sources, metric, fixed or {}, masks)
+    names = rules or (box_rules() if masks is None else list(RULES))
+    best = {name: search.best(name, search.settings(name)) for name in names}
+    ranking = sorted(best, key=lambda name: search.sign * best[name][0])
+    calibration = Calibration(search.maps, {name: best[name][1] for name in ranking})
+    return Fit(calibration, search.errors, {name: best[name][0] for name in ranking})
 
-    calibrated = Calibration(maps, {}).apply(list(sources.values()))
-    sign = 1 if metric.lower_is_better else -1
-    match, fixed = partial(metric.match, truth), dict(fixed or {})
 
-    def tried(chosen: Rule, options: dict[str, Any]) -> tuple[float, dict[str, Any]]:
-        if chosen.fit:
-            settled = {key: options[key] for key in (*fixed, *chosen.search)}
-            options |= chosen.fit(match, *chosen.inputs(calibrated, masks), **settled) | settled
-        return metric.headline(match(fuse(calibrated, chosen.name, **options, **chosen.keywords(masks)))), options
+def calibrate_rule(
+    truth: Labels,
+    sources: Mapping[str, Detections],
+    metric: Metric,
+    rule: str,
+    fixed: Mapping[str, Any],
+    masks: "Masks | None" = None,
+) -> Calibration:
+    """What `calibrate` fits for one rule. A rule with only one setting is not scored."""
+    search = _Search(truth, sources, metric, fixed, masks)
+    settings = search.settings(rule)
+    return Calibration(search.maps, {rule: search.best(rule, settings)[1] if len(settings) > 1 else settings[0]})
 
-    best = {}
-    # NumPy lets go of the interpreter's lock for long enough only on large tables.
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1, 1 + sum(map(len, calibrated)) // _ROWS_A_THREAD)) as pool:
-        for name in rules or (box_rules() if masks is None else list(RULES)):
-            results = pool.map(partial(tried, find_rule(name)), candidates(name, fixed))
-            best[name] = min(results, key=lambda pair: sign * pair[0])
-    ranking = sorted(best, key=lambda name: sign * best[name][0])
-    return Fit(Calibration(maps, {name: best[name][1] for name in ranking}), errors, {n: best[n][0] for n in ranking})
+
+class _Search:
+    """The sources' score maps, and each rule's best constants on the mapped scores."""
+
+    def __init__(
+        self,
+        truth: Labels,
+        sources: Mapping[str, Detections],
+        metric: Metric,
+        fixed: Mapping[str, Any],
+        masks: "Masks | None",
+    ) -> None:
+        self._metric, self._match, self._fixed, self._masks = metric, partial(metric.match, truth), fixed, masks
+        self.sign = 1 if metric.lower_is_better else -1
+        self.maps: list[ScoreMap] = []
+        self.errors: dict[str, tuple[float, float]] = {}
+        for name, source in sources.items():
+            matches = self._match(source)
+            scores, hit = source.scores[matches.rows], matches.hit
+            if hit.all() or not hit.any():
+                raise InputError(
+                    f"{name}: calibration needs both hits and false positives on {truth.path}. Check the split."
+                )
+            unfitted = ScoreMap(name, margins=bool(outside_0_to_1(source.scores).any()))
+            self.maps.append(fitted := _fit_map(unfitted, scores, hit))
+            before, after = (score_map.apply(source).scores[matches.rows] for score_map in (unfitted, fitted))
+            self.errors[name] = (calibration_error(before, hit), calibration_error(after, hit))
+        self._sources = Calibration(self.maps, {}).apply(list(sources.values()))
+        # NumPy lets go of the interpreter's lock for long enough only on large tables.
+        self._threads = min(8, os.cpu_count() or 1, 1 + sum(map(len, self._sources)) // _ROWS_A_THREAD)
+
+    def settings(self, rule: str) -> list[dict[str, Any]]:
+        with ThreadPoolExecutor(self._threads) as pool:
+            return list(pool.map(partial(self._completed, find_rule(rule)), candidates(rule, self._fixed)))
+
+    def best(self, rule: str, settings: list[dict[str, Any]]) -> tuple[float, dict[str, Any]]:
+        with ThreadPoolExecutor(self._threads) as pool:
+            scores = pool.map(partial(self._score, rule), settings)
+            return min(zip(scores, settings, strict=True), key=lambda pair: self.sign * pair[0])
+
+    def _score(self, rule: str, options: Mapping[str, Any]) -> float:
+        fused = fuse(self._sources, rule, **options, **find_rule(rule).keywords(self._masks))
+        return self._metric.headline(self._match(fused))
+
+    def _completed(self, rule: Rule, options: dict[str, Any]) -> dict[str, Any]:
+        """The options, with the constants that the rule learns for itself."""
+        if not rule.fit:
+            return options
+        settled = {key: options[key] for key in (*self._fixed, *rule.search)}
+        return options | rule.fit(self._match, *rule.inputs(self._sources, self._masks), **settled) | settled
 
 
 def candidates(name: str, fixed: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -106,8 +146,8 @@ class CrossValidation:
         self._calibrations = {}
         for fold in np.unique(self._fold):
             others = {name: source[self._fold_of(source) != fold] for name, source in sources.items()}
-            fit = calibrate(truth.only(self._fold != fold), others, metric, [rule], fixed, masks)
-            self._calibrations[fold] = fit.calibration
+            rest = truth.only(self._fold != fold)
+            self._calibrations[fold] = calibrate_rule(rest, others, metric, rule, fixed, masks)
 
     def fuse(self, sources: Sequence[Detections], **keywords: Any) -> Detections:
         """Detections on the same frames, each fused with the calibration that did not see its labels."""

@@ -10,7 +10,7 @@ from fusion_heads.data.labels import Labels, read_labels
 from fusion_heads.data.results import read_detections
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest, read_text
-from fusion_heads.late.fitting import CrossValidation, calibrate
+from fusion_heads.late.fitting import CrossValidation, calibrate_rule
 from fusion_heads.late.registry import find_rule, fuse
 from fusion_heads.maps.evidence import mask_evidence
 from fusion_heads.maps.misalignment import CONDITIONS, Misalignment
@@ -68,8 +68,7 @@ class Outputs:
             return fuse(sources, row.rule, **row.options, **keywords)
         if split != "val":
             truth, validation, metric, masks = self._validation(row)
-            fit = calibrate(truth, validation, metric, [row.rule], row.options, masks)
-            return fit.calibration.fuse(sources, **keywords)
+            return calibrate_rule(truth, validation, metric, row.rule, row.options, masks).fuse(sources, **keywords)
         if row.name not in self._folds:  # fitted with every sensor intact
             truth, validation, metric, masks = self._validation(row)
             self._folds[row.name] = CrossValidation(truth, validation, metric, row.rule, row.options, masks)

@@ -8,7 +8,7 @@ from fusion_heads.data.simulated import Habits, simulate
 from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, fuse
 from fusion_heads.late.calibration import ScoreMap
-from fusion_heads.late.fitting import CrossValidation, calibrate, calibration_error
+from fusion_heads.late.fitting import CrossValidation, calibrate, calibrate_rule, calibration_error
 from fusion_heads.late.probability import logit
 from fusion_heads.metrics import Metric
 
@@ -40,6 +40,14 @@ def test_a_saved_fit_calibrates_scores_and_margins_of_unseen_data(tmp_path):
         assert METRIC.headline(matches) == pytest.approx(METRIC.score(truth, raw)["AP50"])
     fused = calibration.fuse(list(sources.values()), "bayes")
     assert METRIC.score(truth, fused)["AP50"] > max(METRIC.score(truth, s)["AP50"] for s in sources.values())
+
+
+@pytest.mark.parametrize("fixed", [{}, {"iou": 0.45}])
+def test_one_rule_gets_the_same_fit_and_is_fused_only_to_choose(monkeypatch, fixed):
+    expected, fused = calibrate(*scene(0), METRIC, ["nms"], fixed).calibration, []
+    monkeypatch.setattr("fusion_heads.late.fitting.fuse", lambda *a, **k: fused.append(k) or fuse(*a, **k))
+    assert calibrate_rule(*scene(0), METRIC, "nms", fixed) == expected
+    assert bool(fused) != bool(fixed)
 
 
 def test_threads_find_what_one_thread_finds(monkeypatch):

@@ -16,7 +16,6 @@ from filelock import FileLock
 
 from fusion_heads.cli.main import main
 from fusion_heads.late.calibration import Calibration, ScoreMap
-from fusion_heads.late.fitting import Fit
 from fusion_heads.study.progress import Progress
 from fusion_heads.study.runs import Run
 from fusion_heads.study.workers import Workers
@@ -129,10 +128,10 @@ def test_a_calibrated_row_is_cross_validated_and_never_fitted_on_test(bench, mon
 
     def spy(truth, sources, *rest):
         fits.append((truth.path.name, len(truth.images)))
-        return Fit(Calibration([ScoreMap(name, False) for name in sources], {"bayes": {}}), {}, {})
+        return Calibration([ScoreMap(name, False) for name in sources], {"bayes": {}})
 
     for module in ("late.fitting", "study.outputs"):
-        monkeypatch.setattr(f"fusion_heads.{module}.calibrate", spy)
+        monkeypatch.setattr(f"fusion_heads.{module}.calibrate_rule", spy)
     monkeypatch.setitem(ROWS, "fitted", {"rule": "bayes", "sources": ["rgb", "thermal"], "calibrate": True})
     bench("--test", rows=ROWS)
     assert fits == [("val.json", 4)] * 5 + [("val.json", 5)]
