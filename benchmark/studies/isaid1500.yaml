@@ -1,18 +1,18 @@
 title: "isaid1500: aerial tiles with misaligned masks (Table I)"
 about: |
-  Faster R-CNN with ResNet-18 on 900 tiles of 512x512; VOC AP on 200 validation tiles. The row base trains on RGB for 14
-  epochs from ImageNet weights. Every other trained row, rgb included, is that detector after two more epochs. Each
-  class's mask is shifted by 5 to 10% of the width. Direct rows get all 15 masks, and indirect rows harbor, bridge and
-  roundabout.
+  Faster R-CNN with ResNet-18 on 900 tiles of 512x512; VOC AP on 200 validation and 400 test tiles. The row base trains
+  on RGB for 14 epochs from ImageNet weights. Every other trained row, rgb included, is the same seed's base after two
+  more epochs. Each class's mask is shifted by 5 to 10% of the width. Direct rows get all 15 masks, and indirect rows
+  harbor, bridge and roundabout.
 
   The masks are made from the labels, so the direct rows and context are shown shifted labels even when they are scored.
   Real masks are less exact, and will give less. The splits are only roughly scene-disjoint, and the scores do not
   compare with published DOTA scores.
 
-  Chosen on this validation split: the RGB recipe, of five begun (one was finished); the fine-tuning rate and the maps' scale, of two
-  settings; Eq. 2's values, of the three shown; and the evidence that context weighs. Its weights are scored by five-fold
-  cross-validation. Two epochs are little for learning from new channels, as the unshifted control shows, so the
-  early and middle rows may understate what a long schedule gives.
+  Chosen on validation, with seed 0: the RGB recipe, of five begun (one was finished); the fine-tuning rate and the
+  maps' scale, of two settings; Eq. 2's values, of the three shown; and the evidence that context weighs. Its weights
+  are fitted on validation and scored there by five-fold cross-validation. Two epochs are little for learning from new
+  channels, as the unshifted control shows, so the early and middle rows may understate what a long schedule gives.
 rows:
   base: {config: mm_configs/isaid1500/rgb_r18.py, note: what every other row starts from}
   rgb: &tuned
@@ -22,11 +22,13 @@ rows:
   binary: {<<: *tuned, config: mm_configs/isaid1500/early_binary_r18.py}
   eq1: {<<: *tuned, config: mm_configs/isaid1500/early_distance_r18.py}
   eq2: {<<: *tuned, config: mm_configs/isaid1500/early_neighbourhood_r18.py, note: "the authors' alpha 1, radius 5"}
-  eq2-chosen: &once
-    <<: *tuned
-    config: mm_configs/isaid1500/early_neighbourhood_wide_r18.py
-    note: alpha 0.1, radius 25
-    single_seed: true
+  eq2-chosen:
+    <<: &once
+      <<: *tuned
+      config: mm_configs/isaid1500/early_neighbourhood_wide_r18.py
+      note: alpha 0.1, radius 25
+      single_seed: true
+    sweep: [maps]
   eq2-widest: {<<: *once, maps: {alpha: 0.02, radius: 50}, note: "alpha 0.02, radius 50"}
   binary-indirect: &plain {<<: *tuned, config: mm_configs/isaid1500/early_binary_indirect_r18.py, single_seed: true}
   eq1-indirect: {<<: *plain, config: mm_configs/isaid1500/early_distance_indirect_r18.py}
