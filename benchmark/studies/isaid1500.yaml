@@ -3,7 +3,8 @@ about: |
   Faster R-CNN with ResNet-18 on 900 tiles of 512x512; VOC AP on 200 validation and 400 test tiles. The row base trains
   on RGB for 14 epochs from ImageNet weights. Every other trained row, rgb included, is the same seed's base after two
   more epochs. Each class's mask is shifted by 5 to 10% of the width. Direct rows get all 15 masks, and indirect rows
-  harbor, bridge and roundabout.
+  harbor, bridge and roundabout. An early row also trains its first convolution, which rgb keeps frozen; the controls
+  presence and other-image share that.
 
   The masks are made from the labels, so the direct rows and context are shown shifted labels even when they are scored.
   Real masks are less exact, and will give less. The splits are only roughly scene-disjoint, and the scores do not
