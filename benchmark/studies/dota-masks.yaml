@@ -20,3 +20,4 @@ rows:
   harbor: {config: mm_configs/dota/early_one_mask_r50.py, maps: {classes: [harbor]}}
   swimming-pool: {config: mm_configs/dota/early_one_mask_r50.py, maps: {classes: [swimming-pool]}}
   helicopter: {config: mm_configs/dota/early_one_mask_r50.py, maps: {classes: [helicopter]}}
+  other-image: {config: mm_configs/dota/early_one_mask_r50.py, maps: {classes: [plane], fault: other-image}, control: true}

@@ -21,3 +21,4 @@ rows:
   harbor: {<<: *one, maps: {classes: [harbor]}}
   swimming-pool: {<<: *one, maps: {classes: [swimming-pool]}}
   helicopter: {<<: *one, maps: {classes: [helicopter]}}
+  other-image: {<<: *one, maps: {classes: [plane], fault: other-image}, control: true, note: another tile's plane mask}

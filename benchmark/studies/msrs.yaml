@@ -4,11 +4,13 @@ about: |
   on 50 validation and 111 test pairs. Two recipes were tried, and this one did better on validation for early fusion
   and for each single sensor; it was not tuned for the stage-2 merges, for dropout or for RetinaNet. The splits are only
   roughly scene-disjoint, and the scores do not compare with published MSRS scores. The row middle concatenates whole
-  backbones, while the other operators merge after stage 2, so it differs from them in both ways.
+  backbones, while the other operators merge after stage 2, so it differs from them in both ways. A stream that is
+  not plain RGB also trains its first convolution, which is otherwise frozen.
 
   Calibrated rows are fitted on validation and scored there by five-fold cross-validation. Other late rows use each
   rule's defaults; those of consensus were chosen partly on this validation split, so its validation score is
-  optimistic. The controls have thermal alone, at the size of middle or of late fusion. Training times are rough, as the machine was shared.
+  optimistic. The controls have thermal alone, at the size of middle or of late fusion. Training times are rough, as
+  the machine was shared.
 rows:
   rgb: {config: mm_configs/msrs/rgb_r18.py}
   thermal: {config: mm_configs/msrs/thermal_r18.py}

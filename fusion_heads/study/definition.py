@@ -54,7 +54,7 @@ class Study:
     about: str
     generated: bool  # whether its data is
     rows: list[Row]
-    heat_map: bool | str = False  # or the name of a study whose spread between seeds is drawn with it
+    heat_map: bool | str = False  # or the name of a study whose spread between seeds it draws and borrows
     data_root: Path | None = None  # in place of $FUSION_HEADS_DATA/<dataset>
 
 

@@ -73,6 +73,16 @@ def test_one_seed_borrows_the_spread_of_other_rows_or_is_marked(report):
     assert "Best on validation, of the rows with 3 seeds: **early**" in report(record("lucky", 0, 82))
 
 
+def test_a_study_with_one_seed_borrows_the_spread_of_the_study_that_it_names(report):
+    study = record("rgb", 0, 0)["study"] | {"name": "masks", "heat_map": "s"}
+    alone = "| 54.0 | +4.0 (+4.0 to +4.0)† win |"
+    assert alone in report(record("rgb", 0, 50, study=study), record("lucky", 0, 54, study=study))
+    scores = {"rgb": [50, 50, 50], "early": [77, 80, 83]}
+    assert alone in report(*(one for row in scores.items() for one in seeds(*row, metric="miss-rate").values()))
+    text = report(*(one for row in scores.items() for one in seeds(*row).values()))
+    assert "| 54.0 | +4.0 (-8.9 to +16.9) tie |" in text
+
+
 def test_the_baseline_is_chosen_on_validation_and_is_no_control(report):
     rows = [record("rgb", 0, 50), record("depth", 0, 40), record("twin", 0, 90, streams=[["rgb"]], control=True)]
     for one, score in zip(rows, (30, 60, 90), strict=True):

@@ -18,8 +18,9 @@ cell is their mean ± standard deviation.
 A gain is over the single sensor that did best on validation, or else over the first row, on the seeds that both rows
 have; positive is better. Its paired 95% interval adds two variances: between seeds, and between 200 resamples of whole
 videos or of runs of up to ten neighbouring frames. A row with one seed borrows the spread between seeds from its
-study's other rows. **Where no row has several seeds, † marks an interval that covers the frames alone, and is too
-narrow.** A gain whose interval includes 0 is a tie. Intervals are not widened for the number of rows.
+study's other rows, or else from the study named below its heat map. **Where there is none to borrow, † marks an
+interval that covers the frames alone, and is too narrow.** A gain whose interval includes 0 is a tie. Intervals are not
+widened for the number of rows.
 
 Latency is the median time from a frame's files to its boxes. A row made from others has their parameters and times
 together, and a fine-tuned row's training time includes that of the row it started from."""
@@ -46,7 +47,7 @@ def _build(records: Path, base: Path) -> tuple[str, list[Chart]]:
     studies, tables = read_studies(records), {path: read_tables(path) for path in sorted(records.glob("*.json"))}
     if not studies and not tables:
         raise InputError(f"{records}: holds no records. Run fusion-heads bench first, or give --records.")
-    page = Page(base, studies)
+    page = Page(base)
     sections = [(study.header["generated"], page.study(study)) for study in studies.values()]
     sections += [(content["generated"], page.tables(path, content)) for path, content in tables.items()]
     sections.sort(key=lambda section: section[0])

@@ -52,7 +52,7 @@ def curves(path: Path, about: str, lines: dict[str, str]) -> Chart:
     return Chart(path, about, "curves", data)
 
 
-def heat_map(study: RecordedStudy, spread_from: RecordedStudy | None) -> Chart | None:
+def heat_map(study: RecordedStudy) -> Chart | None:
     """Each row's gain in each class. Below it, the spread between seeds in another study's baseline."""
     split, baseline = study.split, study.baseline
     keys = [key for key in study.first(baseline)["scores"][split]["values"] if key.startswith("AP50/")] + ["AP50"]
@@ -62,7 +62,7 @@ def heat_map(study: RecordedStudy, spread_from: RecordedStudy | None) -> Chart |
     means = {row: np.array([np.mean(study.values(row, split, key)) for key in keys]) for row in [baseline, *rows]}
     cells = {row: (means[row] - means[baseline]).round(3).tolist() for row in rows}
     spread = {}
-    if spread_from and spread_from.rows:
+    if spread_from := study.spread_from:
         seeds = [spread_from.values(spread_from.baseline, split, key) for key in keys]
         if all(len(values) > 1 for values in seeds):
             spread[f"spread between seeds in {spread_from.header['name']}"] = list(map(statistics.stdev, seeds))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fusion_heads.errors import InputError
 from fusion_heads.study.records import Record, study_failures, study_records
-from fusion_heads.study.report.gains import Gain, Seeds, gain, seed_noise
+from fusion_heads.study.report.gains import Gain, Seeds, Variance, gain, seed_noise
 
 
 class RecordedStudy:
@@ -17,6 +17,7 @@ class RecordedStudy:
         for record in sorted(self.records.values(), key=lambda record: (record["position"], record["seed"])):
             rows[record["row"]][record["seed"]] = record
         self.rows = dict(rows)
+        self.spread_from: RecordedStudy | None = None  # the study that `heat_map` names, if it has records
         self._check_comparable()
 
     @property
@@ -61,12 +62,15 @@ class RecordedStudy:
         return {fault: [one[fault] for one in sweeps] for fault in sweeps[0] if all(fault in one for one in sweeps)}
 
     def gain(self, row: str, over: str | None = None, split: str | None = None) -> Gain | None:
-        split, base = split or self.split, self.rows[self.baseline]
-        if not (self.values(row, split) and self.values(over or self.baseline, split)):
+        split, over = split or self.split, over or self.baseline
+        if not (self.values(row, split) and self.values(over, split)):
             return None
-        trained = [seeds for name, seeds in self.rows.items() if "config" in self.first(name) and seeds is not base]
-        noise = seed_noise(trained, base, split, self.key)
-        return gain(self.rows[row], self.rows[over] if over else base, split, self.key, noise)
+        noise = self._noise(split) or (self.spread_from._noise(split) if self.spread_from else None)
+        return gain(self.rows[row], self.rows[over], split, self.key, noise)
+
+    def _noise(self, split: str) -> Variance | None:
+        trained = [seeds for row, seeds in self.rows.items() if "config" in self.first(row) and row != self.baseline]
+        return seed_noise(trained, self.rows[self.baseline], split, self.key)
 
     def _check_comparable(self) -> None:
         """Refuse the mix of old and new records that an interrupted bench, or a row taken out of a study, can leave."""
@@ -89,4 +93,8 @@ class RecordedStudy:
 def read_studies(records: Path) -> dict[str, RecordedStudy]:
     """Each study by name, those with the most records first."""
     found = [study for folder in sorted(records.glob("*/")) if (study := RecordedStudy(folder)).rows or study.failures]
-    return {study.header["name"]: study for study in sorted(found, key=lambda study: -len(study.records))}
+    studies = {study.header["name"]: study for study in sorted(found, key=lambda study: -len(study.records))}
+    for study in found:
+        if (named := studies.get(study.header.get("heat_map", ""))) and named.rows and study.rows:
+            study.spread_from = named if named.key == study.key else None
+    return studies

@@ -13,8 +13,8 @@ from fusion_heads.study.report.recorded import RecordedStudy
 class Page:
     """Writes sections with links relative to `base`, and gathers the charts that they show."""
 
-    def __init__(self, base: Path, studies: dict[str, RecordedStudy]) -> None:
-        self.base, self.studies = base, studies
+    def __init__(self, base: Path) -> None:
+        self.base = base
         self.charts: list[Chart] = []
 
     def study(self, study: RecordedStudy) -> list[str]:
@@ -38,7 +38,7 @@ class Page:
             self._shown(chart_data.against_latency(study)),
             *_details(study),
             self._shown(chart_data.miss_rates(study)),
-            self._shown(chart_data.heat_map(study, self.studies.get(header.get("heat_map", "")))),
+            self._shown(chart_data.heat_map(study)),
             *_sweep(study),
             self._shown(chart_data.against_shift(study)),
         ]
