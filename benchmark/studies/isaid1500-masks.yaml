@@ -1,7 +1,11 @@
 title: "isaid1500: one mask at a time (Table II)"
 about: |
-  Each row is given one class's shifted mask, as an Eq. 1 map. The recipe, and the rows base and rgb, are those of
-  Table I. The masks are made from the labels, so a row's gain in its own class comes from shifted labels.
+  Each row is given one class's shifted mask, as an Eq. 1 map, with one seed. The recipe, and the rows base and rgb, are
+  those of Table I. The masks are made from the labels, so a row's gain in its own class comes from shifted labels.
+
+  A row with a mask differs from rgb in two more ways. It trains its first convolution, and, because shifting a mask
+  draws a random number, it trains on other crops. The control other-image shares both, so the second heat map shows
+  what is due to the mask. A column that is raised in the first map alone, such as helicopter, owes that to no mask.
 heat_map: isaid1500
 rows:
   base: {config: mm_configs/isaid1500/rgb_r18.py, note: what every other row starts from}

@@ -1,4 +1,5 @@
 import json
+import re
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -134,6 +135,26 @@ def test_names_stay_text_in_the_tables_and_charts(report, tmp_path):
         assert f"](s/{path.name})" in text
         assert ODD in ET.parse(path).getroot().itertext()
     assert "±1.4" in ET.parse(charts[0]).getroot().itertext()
+
+
+def test_a_gain_that_the_control_shares_is_taken_out_of_the_second_heat_map(report, tmp_path):
+    table = {"rgb": [50, 20, 30], "a": [56, 30, 30], "b": [50, 31, 34], "c": [52, 30, 29], "blind": [50, 30, 30]}
+    study = record("rgb", 0, 0)["study"] | {"heat_map": True}
+    records = [record(row, 0, np.mean(scores), study=study, control=row == "blind") for row, scores in table.items()]
+    for one in records:
+        values = one["scores"]["val"]["values"]
+        del values[f"AP50/{ODD}"]
+        values |= dict(zip(("AP50/a", "AP50/b", "AP50/c"), table[one["row"]], strict=True))
+    assert "by +1.0 on average. It is above that mean in 2 of 3 classes, and above all of those rows in 2." in report(
+        *records
+    )
+
+    def row_a(name):
+        texts = ET.parse(tmp_path / "s" / name).getroot().itertext()
+        return [text for text in texts if re.fullmatch(r"[+-]\d+", text)][:3]
+
+    assert row_a("heat-map.svg") == ["+6", "+10", "+0"]
+    assert row_a("heat-map-control.svg") == ["+6", "+0", "+0"]
 
 
 @pytest.mark.parametrize("edit", ["report", "unshown figure", "chart"])

@@ -52,20 +52,29 @@ def curves(path: Path, about: str, lines: dict[str, str]) -> Chart:
     return Chart(path, about, "curves", data)
 
 
-def heat_map(study: RecordedStudy) -> Chart | None:
+def heat_maps(study: RecordedStudy) -> list[Chart | None]:
+    """Against the baseline, and against the first control, which takes out what the rows share beside their input."""
+    if not study.header.get("heat_map"):
+        return []
+    controls = [row for row in study.rows if study.first(row).get("control") and row != study.baseline]
+    references = zip([study.baseline, *controls], ("heat-map.svg", "heat-map-control.svg"), strict=False)
+    return [_heat_map(study, over, name) for over, name in references]
+
+
+def _heat_map(study: RecordedStudy, over: str, name: str) -> Chart | None:
     """Each row's gain in each class. Below it, the spread between seeds in another study's baseline."""
-    split, baseline = study.split, study.baseline
-    keys = [key for key in study.first(baseline)["scores"][split]["values"] if key.startswith("AP50/")] + ["AP50"]
-    rows = [row for row in study.rows if row != baseline and all(study.values(row, split, key) for key in keys)]
-    if not study.header.get("heat_map") or not rows:
+    split = study.split
+    keys = [key for key in study.first(over)["scores"][split]["values"] if key.startswith("AP50/")] + ["AP50"]
+    scored = [row for row in study.rows if all(study.values(row, split, key) for key in keys)]
+    if over not in scored or len(scored) < 2:
         return None
-    means = {row: np.array([np.mean(study.values(row, split, key)) for key in keys]) for row in [baseline, *rows]}
-    cells = {row: (means[row] - means[baseline]).round(3).tolist() for row in rows}
+    means = {row: np.array([np.mean(study.values(row, split, key)) for key in keys]) for row in scored}
+    cells = {row: (means[row] - means[over]).round(3).tolist() for row in scored if row != over}
     spread = {}
     if spread_from := study.spread_from:
         seeds = [spread_from.values(spread_from.baseline, split, key) for key in keys]
         if all(len(values) > 1 for values in seeds):
             spread[f"spread between seeds in {spread_from.header['name']}"] = list(map(statistics.stdev, seeds))
-    about = f"{split_name(split)} AP50 of each row, minus that of {baseline}"
+    about = f"{split_name(split)} AP50 of each row, minus that of {over}"
     data = {"columns": [title(key) for key in keys], "cells": cells, "spread": spread}
-    return Chart(study.folder / "heat-map.svg", about, "heat_map", data)
+    return Chart(study.folder / name, about, "heat_map", data)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from fusion_heads.study.records import Record
 from fusion_heads.study.report import chart_data
 from fusion_heads.study.report.cells import costs, latency, mean, split_name, title
@@ -38,7 +40,8 @@ class Page:
             self._shown(chart_data.against_latency(study)),
             *_details(study),
             self._shown(chart_data.miss_rates(study)),
-            self._shown(chart_data.heat_map(study)),
+            *map(self._shown, chart_data.heat_maps(study)),
+            _own_class(study),
             *_sweep(study),
             self._shown(chart_data.against_shift(study)),
         ]
@@ -121,6 +124,21 @@ def _details(study: RecordedStudy) -> list[str]:
     lines = ([escape(row), *(mean(study.values(row, study.split, key)) for key in keys)] for row in study.rows)
     about = f"{'AP, and ' * ('AP' in keys)}{title(study.key)} in detail, on {split_name(study.split)}:"
     return [about[0].upper() + about[1:], table(["row", *(escape(title(key)) for key in keys)], lines)] if keys else []
+
+
+def _own_class(study: RecordedStudy) -> str:
+    """The heat map's diagonal against the rest of its columns, for rows that are named after classes."""
+    named = [row for row in study.rows if study.values(row, study.split, f"AP50/{row}")]
+    if not study.header.get("heat_map") or len(named) < 2:
+        return ""
+    scores = np.array([[np.mean(study.values(row, study.split, f"AP50/{name}")) for row in named] for name in named])
+    own, others = scores.diagonal(), scores[~np.eye(len(named), dtype=bool)].reshape(len(named), -1)
+    leads = own - others.mean(axis=1)
+    return (
+        f"In its own class, a row's AP50 differs from the mean of the other classes' rows by {leads.mean():+.1f} on "
+        f"average. It is above that mean in {(leads > 0).sum()} of {len(named)} classes, and above all of those rows "
+        f"in {(own > others.max(axis=1)).sum()}."
+    )
 
 
 def _sweep(study: RecordedStudy) -> list[str]:
