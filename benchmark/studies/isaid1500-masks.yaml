@@ -4,8 +4,9 @@ about: |
   those of Table I. The masks are made from the labels, so a row's gain in its own class comes from shifted labels.
 
   A row with a mask differs from rgb in two more ways. It trains its first convolution, and, because shifting a mask
-  draws a random number, it trains on other crops. The control other-image shares both, so the second heat map shows
-  what is due to the mask. A column that is raised in the first map alone, such as helicopter, owes that to no mask.
+  draws a random number, it trains on other crops. The control other-image shares both, and the second heat map is
+  against it. The gain in helicopter is not due to a mask, as the control has most of it. Read each cell against the
+  spread below it, which is rough: it comes from three seeds.
 heat_map: isaid1500
 rows:
   base: {config: mm_configs/isaid1500/rgb_r18.py, note: what every other row starts from}

@@ -29,7 +29,7 @@ def test_the_readme_repeats_the_recorded_scores():
     assert shown == [mean(study.values(row, "test")) for row in rows]
 
 
-@pytest.mark.parametrize("study", ["msrs", "layers", "isaid1500"])
+@pytest.mark.parametrize("study", ["msrs", "layers", "isaid1500", "isaid1500-masks"])
 def test_every_row_has_a_record_of_the_config_that_is_shipped(study):
     for row in load_study(study).rows:
         record = read_record(record_path(RECORDS, study, row.name, 0))
