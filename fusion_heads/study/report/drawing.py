@@ -59,7 +59,8 @@ def heat_map(axes: Axes, columns: list[str], cells: dict[str, list[float]], spre
     colours = np.vstack([gains, np.full((len(spread), len(columns)), np.nan)])
     axes.pcolormesh(colours, cmap="RdBu", vmin=-limit, vmax=limit)
     for (y, x), value in np.ndenumerate(np.array([*cells.values(), *spread.values()])):
-        text, dark = f"{value:+z.0f}" if y < len(cells) else f"±{value:.1f}", abs(colours[y, x]) > 0.6 * limit
+        text = f"{np.round(value) + 0:+.0f}" if y < len(cells) else f"±{value:.1f}"  # adding 0 turns -0 into +0
+        dark = abs(colours[y, x]) > 0.6 * limit
         axes.text(x + 0.5, y + 0.5, text, ha="center", va="center", size=7, color="white" if dark else "black")
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_yticks(np.arange(len(colours)) + 0.5, [*cells, *spread])
