@@ -84,9 +84,13 @@ def _tiff(file: BinaryIO, size: int) -> Header:
         series: Any = tiff.series[0]
         page = series.keyframe
         pixels = page.imagelength * page.imagewidth
-        ends = all(max(map(sum, zip(p.dataoffsets, p.databytecounts, strict=True))) <= size for p in series.pages)
-        ends = ends and (series.dataoffset or 0) + series.nbytes * bool(series.dataoffset) <= size
+        if series.dataoffset:  # raw pixels in one piece, whose byte count some writers overstate
+            end = series.dataoffset + series.nbytes
+        else:
+            end = max(sum(part) for p in series.pages for part in zip(p.dataoffsets, p.databytecounts, strict=True))
+        if end > size:
+            raise EOFError  # a decoder would make up the missing pixels
         if page.photometric not in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.MINISBLACK):
             channels = 1 if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE else 3
-            return Header("opencv", page.imagelength, page.imagewidth, channels, series.dtype.name, ends)
-        return Header("tiff", page.imagelength, page.imagewidth, series.size // pixels, series.dtype.name, ends)
+            return Header("opencv", page.imagelength, page.imagewidth, channels, series.dtype.name, True)
+        return Header("tiff", page.imagelength, page.imagewidth, series.size // pixels, series.dtype.name, True)

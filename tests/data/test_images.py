@@ -47,6 +47,33 @@ def test_every_value_survives_and_a_cut_file_is_named(tmp_path, suffix, channels
         check_header(path, read_header(path), channels, dtype, None)
 
 
+@pytest.mark.parametrize("compression", [None, "lzw", "packbits", "jpeg"])
+@pytest.mark.parametrize("layout", [{}, {"rowsperstrip": 8}, {"tile": (16, 16)}])
+def test_a_tiff_that_lacks_its_last_pixels_is_not_filled_in(tmp_path, compression, layout):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, noise(1, "uint8")[..., 0], compression=compression, **layout)
+    assert read_image(path, 1, "uint8").shape == (20, 30, 1)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match=r"a\.tif: .*cut short"):
+        read_image(path, 1, "uint8")
+
+
+def test_a_tiff_whose_strip_was_partly_zeroed_is_not_filled_in(tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, noise(1, "uint8")[..., 0], compression="packbits")
+    path.write_bytes(path.read_bytes()[:-200] + bytes(200))
+    with pytest.raises(InputError, match=r"a\.tif: .*corrupt"):
+        read_image(path, 1, "uint8")
+
+
+def test_a_raw_tiff_with_an_overstated_byte_count_is_whole(tmp_path):
+    path, image = tmp_path / "a.tif", noise(1, "uint16")
+    tifffile.imwrite(path, image[..., 0])
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tiff.pages[0].tags["StripByteCounts"].overwrite(2 * image.nbytes)
+    np.testing.assert_array_equal(read_image(path, 1, "uint16"), image)
+
+
 def test_a_colour_tiff_reads_as_a_png_does(tmp_path):
     for suffix in ("png", "tif", "bmp"):
         cv2.imwrite(str(tmp_path / f"frame.{suffix}"), noise(3, "uint8"))
