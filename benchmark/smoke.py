@@ -5,6 +5,7 @@ Weights are random, so the scores mean nothing and are not kept.
 
 import argparse
 import math
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -12,16 +13,18 @@ from pathlib import Path
 import torch
 
 from fusion_heads import shipped
-from fusion_heads.data.card import load_card
-from fusion_heads.data.cutting import Cut
+from fusion_heads.data.io.detections import read_detections
 from fusion_heads.data.manifest import SPLITS
-from fusion_heads.data.prepare import prepare
-from fusion_heads.data.results import read_detections
-from fusion_heads.data.trees import TREES
+from fusion_heads.data.prepare.card import load_card
+from fusion_heads.data.prepare.pipeline import prepare
+from fusion_heads.data.prepare.tiles import Cut
 from fusion_heads.models.configs import read_config
 from fusion_heads.study.clock import environment
 from fusion_heads.study.records import write_tables
 from fusion_heads.study.running import quiet_runner
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from trees import TREES
 
 STEPS = 2
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from fusion_heads.data.card import load_card
-from fusion_heads.data.prepare import prepare
-from fusion_heads.data.scenes import write_scenes
+from fusion_heads.data.prepare.card import load_card
+from fusion_heads.data.prepare.pipeline import prepare
+from fusion_heads.data.synthetic.scenes import write_scenes
 from fusion_heads.late.registry import RULES
 
 

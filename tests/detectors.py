@@ -10,7 +10,7 @@ from mmengine.dataset import pseudo_collate
 from mmengine.registry import init_default_scope
 
 from fusion_heads import shipped
-from fusion_heads.models.runner import FusionRunner
+from fusion_heads.models.engine.runner import FusionRunner
 
 CONFIGS = shipped.ROOT / "mm_configs"
 DEVICES = [

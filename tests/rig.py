@@ -5,9 +5,9 @@ import json
 import cv2
 import numpy as np
 import yaml
+from trees import voc_xml
 
-from fusion_heads.data.scenes import HEIGHT, WIDTH, scene
-from fusion_heads.data.trees import voc_xml
+from fusion_heads.data.synthetic.scenes import HEIGHT, WIDTH, scene
 
 CLASSES = ["kite", "tent {{ fileDirname }}", 'it\'s "a" crate']
 CARD = {

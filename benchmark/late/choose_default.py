@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion_heads.data.manifest import dataset_folder
-from fusion_heads.data.simulated import random_habits, simulate
+from fusion_heads.data.synthetic.detections import random_habits, simulate
 from fusion_heads.files import file_digest
 from fusion_heads.late import Detections, fuse, read_detections
 from fusion_heads.late.fitting import candidates

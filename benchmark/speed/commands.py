@@ -15,11 +15,11 @@ import numpy as np
 from timing import whole_command
 
 from fusion_heads import shipped
-from fusion_heads.data.boxes import to_xywh
-from fusion_heads.data.drawing import write_picture
-from fusion_heads.data.results import write_detections
-from fusion_heads.data.scenes import write_scenes
-from fusion_heads.data.simulated import Habits, simulate
+from fusion_heads.data.io.detections import write_detections
+from fusion_heads.data.synthetic.detections import Habits, simulate
+from fusion_heads.data.synthetic.scenes import write_scenes
+from fusion_heads.structures.boxes import to_xywh
+from fusion_heads.visualization.panels import write_picture
 
 # Frames and classes of the saved detections, the side of the mask, and the frames in each split of the scenes.
 SIZES = {"small": (200, 1, 512, 20), "large": (20_000, 20, 4096, 400)}

@@ -111,8 +111,8 @@ def _stepper(task: str, case: Case, ours: bool, device: Any) -> tuple[Callable[[
     from mmengine.optim import build_optim_wrapper
     from mmengine.registry import init_default_scope
 
-    from fusion_heads.models.optimizer import tuned
-    from fusion_heads.models.precision import resolve
+    from fusion_heads.models.engine.optimizer import tuned
+    from fusion_heads.models.engine.precision import resolve
 
     cfg = _config(case, ours)
     init_default_scope("mmdet")

@@ -14,7 +14,7 @@ import ensemble_boxes
 import numpy as np
 from timing import show, side_by_side
 
-from fusion_heads.data.simulated import Habits, simulate
+from fusion_heads.data.synthetic.detections import Habits, simulate
 from fusion_heads.late import Detections, fuse, read_detections
 from fusion_heads.late.registry import DEFAULT_RULE
 

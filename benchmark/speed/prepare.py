@@ -10,8 +10,6 @@ from pathlib import Path
 
 from timing import show, whole_command
 
-from fusion_heads.data.trees import write_kaist
-
 VIDEOS = 96
 
 

@@ -4,15 +4,15 @@ from argparse import Namespace
 
 import numpy as np
 
-from fusion_heads.data.drawing import write_picture
-from fusion_heads.data.headers import read_header
-from fusion_heads.data.images import decode
-from fusion_heads.data.labels import read_labels
-from fusion_heads.data.results import read_detections
-from fusion_heads.data.results.dota_task2 import write_task2
+from fusion_heads.data.io.detections import read_detections
+from fusion_heads.data.io.detections.dota_task2 import write_task2
+from fusion_heads.data.io.headers import read_header
+from fusion_heads.data.io.images import decode
 from fusion_heads.errors import InputError
 from fusion_heads.files import replacing
 from fusion_heads.maps import probability_map
+from fusion_heads.structures.ground_truth import read_labels
+from fusion_heads.visualization.panels import write_picture
 
 
 def run_probmap(args: Namespace) -> None:

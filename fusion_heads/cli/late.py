@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from fusion_heads.cli.sources import check_order, read_sources
-from fusion_heads.data.labels import read_labels
-from fusion_heads.data.results import is_lines, write_detections
+from fusion_heads.data.io.detections import is_lines, write_detections
 from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, check_rule, fuse
 from fusion_heads.late.fitting import calibrate
 from fusion_heads.late.plugins import load_installed_plugins, load_plugins
 from fusion_heads.late.registry import DEFAULT_RULE, find_rule
 from fusion_heads.metrics import Metric
+from fusion_heads.structures.ground_truth import read_labels
 
 
 def run_fuse(args: Namespace) -> None:

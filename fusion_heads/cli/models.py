@@ -26,7 +26,7 @@ def run_predict(args: Namespace) -> None:
 def run_browse(args: Namespace) -> None:
     if args.count < 1:
         raise InputError("--count must be at least 1.")
-    from fusion_heads.models.visualization import browse
+    from fusion_heads.models.engine.visualization import browse
 
     print(f"{len(browse(_config(args), args.out, args.split, args.count))} pictures in {args.out}")
 

@@ -22,7 +22,7 @@ def run_eval(args: Namespace) -> None:
         print(f"warning: {args.detections}: {note}. Is it for another split?", file=sys.stderr)
     gap = compare(metric, truth, table, results[str(args.against)], args.block) if args.against else None
     if args.plot:
-        from fusion_heads.metrics.plot import plot_miss_rate  # Matplotlib is slow to import
+        from fusion_heads.visualization.curves import plot_miss_rate  # Matplotlib is slow to import
 
         plot_miss_rate(args.plot, truth, results, args.setting)
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.labels import Labels
-from fusion_heads.data.results import is_lines, read_detections
-from fusion_heads.data.results.kaist_lines import image_ids
-from fusion_heads.data.results.numbering import check_frames_agree, check_same_numbering
-from fusion_heads.data.rows import read_rows
+from fusion_heads.data.io.detections import is_lines, read_detections
+from fusion_heads.data.io.detections.kaist_lines import image_ids
+from fusion_heads.data.io.detections.numbering import check_frames_agree, check_same_numbering
+from fusion_heads.data.io.text import read_rows
 from fusion_heads.errors import InputError
 from fusion_heads.files import read_text
 from fusion_heads.late import Calibration
+from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.ground_truth import Labels
 
 
 def read_checked(path: Path, truth: Labels | None, probabilities: bool) -> Detections:

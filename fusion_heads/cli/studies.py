@@ -22,11 +22,11 @@ def run_configs(args: Namespace) -> None:
 
 
 def run_prepare(args: Namespace) -> None:
-    from fusion_heads.data.card import load_card
-    from fusion_heads.data.cutting import Cut
     from fusion_heads.data.manifest import dataset_folder
-    from fusion_heads.data.prepare import prepare
-    from fusion_heads.data.scaffold import write_scaffold
+    from fusion_heads.data.prepare.card import load_card
+    from fusion_heads.data.prepare.pipeline import prepare
+    from fusion_heads.data.prepare.tiles import Cut
+    from fusion_heads.study.scaffold import write_scaffold
 
     card = load_card(args.card, key_values("--option", args.option))
     if args.tile is not None:

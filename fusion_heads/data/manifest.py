@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fusion_heads.data.images import read_image
+from fusion_heads.data.io.images import read_image
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_format, digest, file_digest, read_json
 

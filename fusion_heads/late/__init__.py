@@ -1,12 +1,12 @@
 """Late fusion of any number of detectors. No torch."""
 
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.results import read_detections, write_detections
+from fusion_heads.data.io.detections import read_detections, write_detections
 from fusion_heads.late import rules as _built_in  # noqa: F401
-from fusion_heads.late.calibration import Calibration
+from fusion_heads.late.calibration.stored import Calibration
 from fusion_heads.late.clusters import Clusters, cluster
 from fusion_heads.late.contract import check_rule
 from fusion_heads.late.registry import fuse, rule
+from fusion_heads.structures.detections import Detections
 
 __all__ = [
     "Calibration",

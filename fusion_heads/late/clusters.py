@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fusion_heads.data.boxes import overlap
-from fusion_heads.data.detections import Detections, concatenate
-from fusion_heads.data.groups import batches, group_codes, ranked, runs
 from fusion_heads.errors import InputError
 from fusion_heads.late.sources import Weights, presence, source_weights
+from fusion_heads.structures.boxes import overlap
+from fusion_heads.structures.detections import Detections, concatenate
+from fusion_heads.structures.groups import batches, group_codes, ranked, runs
 
 BOX_FUSIONS = ("best", "mean", "score", "variance")
 IOUS = (0.3, 0.4, 0.5, 0.6, 0.7)  # what calibration tries, the same for every rule

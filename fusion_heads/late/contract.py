@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections, concatenate
-from fusion_heads.data.labels import Labels
-from fusion_heads.data.simulated import Habits, simulate
+from fusion_heads.data.synthetic.detections import Habits, simulate
 from fusion_heads.late.registry import find_rule
+from fusion_heads.structures.detections import Detections, concatenate
+from fusion_heads.structures.ground_truth import Labels
 
 Fuse = Callable[[Sequence[Detections]], Detections]
 

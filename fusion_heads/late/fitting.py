@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections, concatenate, outside_0_to_1
-from fusion_heads.data.labels import Labels
 from fusion_heads.errors import InputError
-from fusion_heads.late.calibration import Calibration, ScoreMap
+from fusion_heads.late.calibration.stored import Calibration, ScoreMap
 from fusion_heads.late.probability import logistic_fit
 from fusion_heads.late.registry import RULES, Rule, box_rules, find_rule, fuse
 from fusion_heads.metrics.scoring import Metric
+from fusion_heads.structures.detections import Detections, concatenate, outside_0_to_1
+from fusion_heads.structures.ground_truth import Labels
 
 if TYPE_CHECKING:
     from fusion_heads.maps.views import Masks

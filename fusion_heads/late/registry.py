@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from fusion_heads.data.detections import Detections, outside_0_to_1
 from fusion_heads.errors import InputError
 from fusion_heads.late.plugins import load_installed_plugins
+from fusion_heads.structures.detections import Detections, outside_0_to_1
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and most rules need none
     from fusion_heads.maps.views import Masks

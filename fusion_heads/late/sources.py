@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
 from fusion_heads.errors import InputError
+from fusion_heads.structures.detections import Detections
 
 Weights = Sequence[float] | None
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
 from fusion_heads.data.manifest import Manifest
 from fusion_heads.late.registry import fuse
+from fusion_heads.structures.detections import Detections
 
 MERGE_IOU = 0.3  # DOTA's
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fusion_heads.data.boxes import area
-from fusion_heads.data.detections import Detections, concatenate
 from fusion_heads.maps.realignment import Realignment
 from fusion_heads.maps.views import Masks, in_views
+from fusion_heads.structures.boxes import area
+from fusion_heads.structures.detections import Detections, concatenate
 
 _CLOSE = 0.3  # the IoU with an object of the mask from which a box can be beaten to it by another
 _COVERED = 0.6  # the IoU with a detection from which an object is not proposed

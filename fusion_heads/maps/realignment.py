@@ -7,8 +7,8 @@ from functools import cache, cached_property
 import numpy as np
 
 from fusion_heads.compat.opencv import cv2
-from fusion_heads.data.boxes import from_xywh, overlap
 from fusion_heads.maps.shifts import SHIFT
+from fusion_heads.structures.boxes import from_xywh, overlap
 
 GUIDES = 24  # the best detections, from which the shift is found
 _STEPS = 26  # of the coarse search, each way from no shift

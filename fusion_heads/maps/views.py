@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.groups import runs
 from fusion_heads.data.manifest import MASKS, Manifest, load_manifest
 from fusion_heads.errors import InputError
 from fusion_heads.maps.misalignment import ClassMasks, Misalignment
+from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.groups import runs
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.labels import Labels
 from fusion_heads.errors import InputError
 from fusion_heads.metrics.scoring import Metric
+from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.ground_truth import Labels
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fusion_heads.data.boxes import area, intersection, overlap
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.groups import first_maximum, ranges, ranked, runs
-from fusion_heads.data.labels import Labels
 from fusion_heads.errors import InputError
+from fusion_heads.structures.boxes import area, intersection, overlap
+from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.ground_truth import Labels
+from fusion_heads.structures.groups import first_maximum, ranges, ranked, runs
 
 IOU = 0.5
 _PAIRS = 1_000_000  # box pairs held at a time

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fusion_heads.data.labels import Labels
 from fusion_heads.metrics.matching import Matches
+from fusion_heads.structures.ground_truth import Labels
 
 # name -> least height, greatest height, occlusion levels
 SETTINGS = {

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.labels import Labels
 from fusion_heads.errors import InputError
 from fusion_heads.metrics.average_precision import class_precisions
 from fusion_heads.metrics.matching import Matches, match
 from fusion_heads.metrics.miss_rate import SETTINGS, in_setting, log_average_miss_rate
+from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.ground_truth import Labels
 
 METRICS = ("miss-rate", "voc07", "voc", "coco")
 _COCO_IOUS = np.linspace(0.5, 0.95, 10)

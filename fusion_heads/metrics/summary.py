@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.labels import Labels
 from fusion_heads.metrics.bootstrap import draws, resampling_units
 from fusion_heads.metrics.matching import Matches
 from fusion_heads.metrics.miss_rate import CURVE, miss_rates
 from fusion_heads.metrics.scoring import Metric
+from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.ground_truth import Labels
 
 SAMPLES = 200
 BLOCK, LEAST_BLOCKS = 10, 5

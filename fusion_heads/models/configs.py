@@ -10,7 +10,7 @@ from fusion_heads import shipped
 from fusion_heads.errors import InputError
 from fusion_heads.late.plugins import load_plugins
 from fusion_heads.late.registry import find_rule
-from fusion_heads.models.detector import used_modalities
+from fusion_heads.models.detectors.fusion_detector import used_modalities
 
 
 def read_config(path: str | Path, options: dict[str, Any] | None = None) -> Config:

@@ -17,16 +17,16 @@ from mmengine.registry import DefaultScope
 from tqdm import tqdm
 
 from fusion_heads.compat.devices import check_cuda
-from fusion_heads.data.detections import Detections, concatenate
-from fusion_heads.data.drawing import detection_marks, draw_panels, write_picture
-from fusion_heads.data.headers import read_header
-from fusion_heads.data.images import check_header, conform, from_array, read_image
-from fusion_heads.data.pairing import pair_inputs, picture_name
-from fusion_heads.data.results import save_detections
+from fusion_heads.data.io.detections import save_detections
+from fusion_heads.data.io.headers import read_header
+from fusion_heads.data.io.images import check_header, conform, from_array, read_image
+from fusion_heads.data.io.pairing import pair_inputs, picture_name
 from fusion_heads.errors import InputError
 from fusion_heads.models.configs import read_config
-from fusion_heads.models.instances import to_table
-from fusion_heads.models.weights import load_weights
+from fusion_heads.models.detectors.instances import to_table
+from fusion_heads.models.engine.checkpoints import load_weights
+from fusion_heads.structures.detections import Detections, concatenate
+from fusion_heads.visualization.panels import detection_marks, draw_panels, write_picture
 
 Source = str | os.PathLike[str] | np.ndarray
 Images = dict[str, np.ndarray]

@@ -11,7 +11,7 @@ import torch
 from mmengine.hooks import Hook
 
 from fusion_heads.errors import InputError
-from fusion_heads.models.runner import FusionRunner
+from fusion_heads.models.engine.runner import FusionRunner
 from fusion_heads.study.progress import Progress
 
 

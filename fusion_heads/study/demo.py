@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from fusion_heads import shipped
-from fusion_heads.data.card import load_card
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.drawing import detection_marks, draw_panels, write_picture
 from fusion_heads.data.manifest import Manifest, load_manifest
-from fusion_heads.data.prepare import prepare
-from fusion_heads.data.scenes import write_scenes
+from fusion_heads.data.prepare.card import load_card
+from fusion_heads.data.prepare.pipeline import prepare
+from fusion_heads.data.synthetic.scenes import write_scenes
+from fusion_heads.structures.detections import Detections
 from fusion_heads.study.bench import bench
 from fusion_heads.study.definition import load_study
 from fusion_heads.study.report import write_report
+from fusion_heads.visualization.panels import detection_marks, draw_panels, write_picture
 
 FRAMES = {"train": 400, "val": 100, "test": 100}
 PICTURED_ROWS = ("rgb", "thermal", "early", "middle", "late-bayes")

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.labels import Labels, read_labels
-from fusion_heads.data.results import read_detections
+from fusion_heads.data.io.detections import read_detections
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest, read_text
 from fusion_heads.late.fitting import CrossValidation, calibrate_rule
@@ -17,6 +15,8 @@ from fusion_heads.maps.misalignment import CONDITIONS, Misalignment
 from fusion_heads.maps.realignment import realigned_map
 from fusion_heads.maps.shifts import SHIFT
 from fusion_heads.maps.views import Masks, check_masks, manifest_masks
+from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.ground_truth import Labels, read_labels
 from fusion_heads.study.definition import LateRow, RealignedRow, Row, Study, TrainedRow
 from fusion_heads.study.records import file_name
 from fusion_heads.study.running import Fault

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fusion_heads.data.results import save_detections
+from fusion_heads.data.io.detections import save_detections
 from fusion_heads.errors import InputError
 from fusion_heads.late.registry import find_rule
 from fusion_heads.metrics.summary import summary

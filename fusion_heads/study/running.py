@@ -8,13 +8,15 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from fusion_heads.models.faults import with_fault  # first: it explains an OpenCV that MMEngine cannot import
+from fusion_heads.models.datasets.transforms.corruptions import (
+    with_fault,  # first: it explains an OpenCV that MMEngine cannot import
+)
 
 # isort: split
 from mmengine.config import Config
 from mmengine.utils import import_modules_from_strings
 
-from fusion_heads.models.runner import FusionRunner
+from fusion_heads.models.engine.runner import FusionRunner
 
 Fault = tuple[str, str]  # a modality, and what is wrong with it
 

@@ -6,7 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fusion_heads.models.dataset import open_manifest  # first: it explains an OpenCV that MMEngine cannot import
+from fusion_heads.models.datasets.dataset import (
+    open_manifest,  # first: it explains an OpenCV that MMEngine cannot import
+)
 
 # isort: split
 from mmdet.registry import METRICS

@@ -8,7 +8,7 @@ from mmengine.config import Config
 
 from fusion_heads.maps.misalignment import CONDITIONS
 from fusion_heads.models.configs import makes_maps, modalities_of
-from fusion_heads.models.faults import FAULTS
+from fusion_heads.models.datasets.transforms.corruptions import FAULTS
 from fusion_heads.study.running import Fault, config_for_test, run_test
 
 

@@ -8,10 +8,10 @@ import pytest
 from tables import BOX, assert_same_rows, rows_of, table, write_labels
 
 from fusion_heads.cli.main import main
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.simulated import Habits, simulate
+from fusion_heads.data.synthetic.detections import Habits, simulate
 from fusion_heads.late import fuse, read_detections, write_detections
 from fusion_heads.late.registry import DEFAULT_RULE
+from fusion_heads.structures.detections import Detections
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from tables import BOX, assert_same_rows, rows_of, table
 
-from fusion_heads.data.simulated import Habits, simulate
+from fusion_heads.data.synthetic.detections import Habits, simulate
 from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, fuse
-from fusion_heads.late.calibration import ScoreMap
+from fusion_heads.late.calibration.stored import ScoreMap
 from fusion_heads.late.fitting import CrossValidation, calibrate, calibrate_rule, calibration_error
 from fusion_heads.late.probability import logit
 from fusion_heads.metrics import Metric

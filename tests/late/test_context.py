@@ -4,14 +4,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from tables import assert_same_rows, rows_of
+from trees import write_dota
 
 from fusion_heads.cli.main import main
-from fusion_heads.data.card import load_card
-from fusion_heads.data.cutting import Cut
-from fusion_heads.data.prepare import prepare
-from fusion_heads.data.results import save_detections
-from fusion_heads.data.simulated import Habits, simulate
-from fusion_heads.data.trees import write_dota
+from fusion_heads.data.io.detections import save_detections
+from fusion_heads.data.prepare.card import load_card
+from fusion_heads.data.prepare.pipeline import prepare
+from fusion_heads.data.prepare.tiles import Cut
+from fusion_heads.data.synthetic.detections import Habits, simulate
 from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, Detections, check_rule, fuse, read_detections
 from fusion_heads.late.fitting import CrossValidation

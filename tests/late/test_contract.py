@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fusion_heads.data.detections import concatenate
 from fusion_heads.errors import InputError
 from fusion_heads.late import check_rule, cluster, fuse, rule
 from fusion_heads.late.registry import RULES, find_rule
+from fusion_heads.structures.detections import concatenate
 
 
 @pytest.mark.parametrize("name", RULES)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from tables import BOX, assert_same_rows, crowded, iou, rows_of, table
 
-from fusion_heads.data.detections import Detections, concatenate
-from fusion_heads.data.simulated import Habits, simulate
+from fusion_heads.data.synthetic.detections import Habits, simulate
 from fusion_heads.errors import InputError
 from fusion_heads.late import fuse
 from fusion_heads.late.registry import box_rules
+from fusion_heads.structures.detections import Detections, concatenate
 
 NEAR = [12, 10, 32, 70]
 
@@ -149,7 +149,7 @@ def test_silence_lowers_a_score_and_absence_does_not(name):
 def test_string_ids_and_batch_boundaries_change_nothing(name, monkeypatch):
     _, sources = simulate(30, [Habits()] * 2, seed=3, classes=2)
     expected = rows_of(fuse(sources, name))
-    monkeypatch.setattr("fusion_heads.data.groups.batches.__defaults__", (7,))
+    monkeypatch.setattr("fusion_heads.structures.groups.batches.__defaults__", (7,))
     fused = fuse([replace(source, image=source.image.astype(str)) for source in sources], name)
     assert_same_rows(replace(fused, image=fused.image.astype(int)), expected)
 

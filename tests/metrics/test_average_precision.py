@@ -8,7 +8,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from tables import BOX, crowded, table, write_labels
 
-from fusion_heads.data.results.coco_json import coco_rows
+from fusion_heads.data.io.detections.coco_json import coco_rows
 from fusion_heads.errors import InputError
 from fusion_heads.metrics import Metric, read_labels
 

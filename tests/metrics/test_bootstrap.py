@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fusion_heads.data.detections import concatenate
-from fusion_heads.data.simulated import Habits, simulate
+from fusion_heads.data.synthetic.detections import Habits, simulate
 from fusion_heads.metrics import METRICS, Metric, compare
+from fusion_heads.structures.detections import concatenate
 
 
 @pytest.mark.parametrize("name", METRICS)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from tables import BOX, crowded, iou, rows_of, shared_area, table, write_labels
 
-from fusion_heads.data.detections import Detections
 from fusion_heads.errors import InputError
 from fusion_heads.late import read_detections
 from fusion_heads.metrics import Metric, read_labels
 from fusion_heads.metrics.miss_rate import in_setting
+from fusion_heads.structures.detections import Detections
 
 METRIC = Metric("miss-rate")
 EXPECTED = {

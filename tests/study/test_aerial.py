@@ -10,19 +10,19 @@ import pytest
 import yaml
 from detectors import CONFIGS, batch, config, runner
 from tables import rows_of
+from trees import write_dota
 
 from fusion_heads.cli.main import main
-from fusion_heads.data.card import load_card
-from fusion_heads.data.cutting import Cut
-from fusion_heads.data.detections import Detections
-from fusion_heads.data.prepare import prepare
-from fusion_heads.data.results import read_detections, save_detections
-from fusion_heads.data.trees import write_dota
+from fusion_heads.data.io.detections import read_detections, save_detections
+from fusion_heads.data.prepare.card import load_card
+from fusion_heads.data.prepare.pipeline import prepare
+from fusion_heads.data.prepare.tiles import Cut
 from fusion_heads.errors import InputError
 from fusion_heads.late import fuse
 from fusion_heads.maps.misalignment import CONDITIONS, Misalignment
 from fusion_heads.maps.views import read_masks
 from fusion_heads.metrics import read_labels
+from fusion_heads.structures.detections import Detections
 
 SMALL = {"model.backbone.init_cfg": None, "model.test_cfg.rpn.max_per_img": 8, "model.backbone.base_channels": 8}
 SMALL |= {"model.neck.in_channels": [16, 32, 64], "model.roi_head.bbox_head.fc_out_channels": 16}

@@ -15,7 +15,7 @@ from detectors import build, config
 from filelock import FileLock
 
 from fusion_heads.cli.main import main
-from fusion_heads.late.calibration import Calibration, ScoreMap
+from fusion_heads.late.calibration.stored import Calibration, ScoreMap
 from fusion_heads.study.progress import Progress
 from fusion_heads.study.runs import Run
 from fusion_heads.study.workers import Workers

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from fusion_heads.data.detections import Detections
 from fusion_heads.late.clusters import IOUS, cluster
 from fusion_heads.late.registry import rule
 from fusion_heads.late.sources import Weights
+from fusion_heads.structures.detections import Detections
 
 
 @rule("average", search={"iou": IOUS})

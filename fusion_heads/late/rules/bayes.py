@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
 from fusion_heads.late.clusters import IOUS, cluster
 from fusion_heads.late.probability import PRIORS, check_probability, log_probability
 from fusion_heads.late.registry import rule
 from fusion_heads.late.sources import Weights
+from fusion_heads.structures.detections import Detections
 
 
 @rule("bayes", search={"prior": PRIORS, "iou": IOUS})

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
 from fusion_heads.late.clusters import IOUS, cluster
 from fusion_heads.late.probability import PRIORS, check_probability, logit, sigmoid
 from fusion_heads.late.registry import rule
 from fusion_heads.late.sources import Weights
+from fusion_heads.structures.detections import Detections
 
 
 @rule("bayes-silence", search={"prior": PRIORS, "miss": (0.1, 0.3, 0.7), "iou": IOUS})

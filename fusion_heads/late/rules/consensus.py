@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
 from fusion_heads.errors import InputError
 from fusion_heads.late.clusters import IOUS, cluster
-from fusion_heads.late.decay import SIGMAS, decay
 from fusion_heads.late.registry import rule
+from fusion_heads.late.soft_nms import SIGMAS, decay
 from fusion_heads.late.sources import Weights
+from fusion_heads.structures.detections import Detections
 
 
 @rule("consensus", search={"power": (0.5, 1.0, 2.0, 4.0, 8.0), "sigma": SIGMAS, "iou": IOUS})

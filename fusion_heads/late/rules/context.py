@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion_heads.data.detections import Detections
 from fusion_heads.errors import InputError
 from fusion_heads.late.probability import logistic_fit, logit, sigmoid
 from fusion_heads.late.registry import rule
 from fusion_heads.late.rules.nms import nms
+from fusion_heads.structures.detections import Detections
 
 if TYPE_CHECKING:
     from fusion_heads.maps.views import Masks

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from fusion_heads.data.detections import Detections, concatenate
 from fusion_heads.late.registry import rule
 from fusion_heads.late.sources import Weights, scaled
+from fusion_heads.structures.detections import Detections, concatenate
 
 
 @rule("pool", probabilities=False, one_vote=False)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from fusion_heads.data.detections import Detections, concatenate
-from fusion_heads.late.decay import SIGMAS, decay
 from fusion_heads.late.registry import rule
+from fusion_heads.late.soft_nms import SIGMAS, decay
 from fusion_heads.late.sources import Weights, scaled
+from fusion_heads.structures.detections import Detections, concatenate
 
 
 @rule("soft-nms", one_vote=False, search={"sigma": SIGMAS})

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fusion_heads.data.boxes import overlap
-from fusion_heads.data.detections import Detections, concatenate
-from fusion_heads.data.groups import batches, first_maximum, group_codes, ranges, ranked, runs
 from fusion_heads.late.clusters import IOUS, check_iou
 from fusion_heads.late.registry import rule
 from fusion_heads.late.sources import Weights, presence, source_weights
+from fusion_heads.structures.boxes import overlap
+from fusion_heads.structures.detections import Detections, concatenate
+from fusion_heads.structures.groups import batches, first_maximum, group_codes, ranges, ranked, runs
 
 
 @rule("wbf", one_vote=False, search={"iou": IOUS})

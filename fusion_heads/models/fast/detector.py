@@ -9,12 +9,12 @@ from mmdet.structures import SampleList
 from mmengine.config import ConfigDict
 from torch import Tensor
 
+from fusion_heads.models.engine.precision import computing_in, dtype_for
 from fusion_heads.models.fast import roi_head as _roi_head  # noqa: F401
 from fusion_heads.models.fast import rpn_head as _rpn_head  # noqa: F401
-from fusion_heads.models.fast.coverage import require, require_nms
 from fusion_heads.models.fast.pyramid import Pyramid
+from fusion_heads.models.fast.supported import require, require_nms
 from fusion_heads.models.fast.targets import Truth
-from fusion_heads.models.precision import computing_in, dtype_for
 
 
 @MODELS.register_module()

@@ -11,14 +11,14 @@ from mmdet.structures import SampleList
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from fusion_heads.models.box_head import PosteriorBBoxHead
+from fusion_heads.models.detectors.posterior_head import PosteriorBBoxHead
+from fusion_heads.models.engine.precision import computing_in
 from fusion_heads.models.fast import targets
 from fusion_heads.models.fast.boxes import clipped, constant, rows_of
-from fusion_heads.models.fast.coverage import require, require_head, require_nms, require_targets
 from fusion_heads.models.fast.nms import survivors
 from fusion_heads.models.fast.pyramid import Pyramid
 from fusion_heads.models.fast.roi_align import roi_align
-from fusion_heads.models.precision import computing_in
+from fusion_heads.models.fast.supported import require, require_head, require_nms, require_targets
 
 
 @MODELS.register_module()

@@ -11,12 +11,12 @@ from mmdet.registry import MODELS
 from mmdet.structures import SampleList
 from torch import Tensor
 
+from fusion_heads.models.engine.precision import computing_in
 from fusion_heads.models.fast import targets
 from fusion_heads.models.fast.boxes import clipped, constant, rows_of
-from fusion_heads.models.fast.coverage import require, require_head, require_targets
 from fusion_heads.models.fast.nms import survivors
 from fusion_heads.models.fast.pyramid import Pyramid
-from fusion_heads.models.precision import computing_in
+from fusion_heads.models.fast.supported import require, require_head, require_targets
 
 
 @MODELS.register_module()

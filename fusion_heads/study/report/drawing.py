@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fusion_heads.files import replacing
-from fusion_heads.metrics.plot import miss_rate_axes
+from fusion_heads.visualization.curves import miss_rate_axes
 
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "", "text.parse_math": False, "font.size": 9}
 

@@ -9,11 +9,11 @@ from mmengine.structures import InstanceData
 
 from fusion_heads.compat.assigner import IgnoreAwareAssigner
 from fusion_heads.models.fast import nms, targets
-from fusion_heads.models.fast.convolution import FastConv2d, as_product
+from fusion_heads.models.fast.cpu.convolution import FastConv2d, as_product
+from fusion_heads.models.fast.cpu.winograd import winograd
 from fusion_heads.models.fast.pyramid import Pyramid
 from fusion_heads.models.fast.resnet import conv_norm
 from fusion_heads.models.fast.roi_align import roi_align
-from fusion_heads.models.fast.winograd import winograd
 
 pytestmark = pytest.mark.usefixtures("exact_fp32")
 

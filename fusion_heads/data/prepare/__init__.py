@@ -1,0 +1,1 @@
+"""From a card and a dataset as distributed to its manifests."""

@@ -1,0 +1,1 @@
+"""Generated scenes for the demo, and generated detections for checking and ranking rules."""

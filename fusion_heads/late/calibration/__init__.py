@@ -1,0 +1,1 @@
+"""Making the sources' scores comparable, from labelled validation data."""

@@ -1,0 +1,1 @@
+"""A backbone for each stream of modalities, and the operators that merge the streams."""

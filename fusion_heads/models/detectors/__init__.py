@@ -1,0 +1,1 @@
+"""Detectors that take named modalities."""

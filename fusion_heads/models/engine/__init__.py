@@ -1,0 +1,1 @@
+"""Training and testing: the runner, and what it is built from."""

@@ -1,0 +1,1 @@
+"""Detections, ground truth and boxes, as columns of NumPy arrays."""

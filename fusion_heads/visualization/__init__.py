@@ -1,0 +1,1 @@
+"""Pictures of frames with their boxes, and of miss-rate curves."""

@@ -1,0 +1,46 @@
+"""The miss-rate curve as a picture."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fusion_heads.errors import InputError
+from fusion_heads.files import replacing
+from fusion_heads.metrics.miss_rate import miss_curve
+from fusion_heads.metrics.scoring import Metric
+from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.ground_truth import Labels
+
+
+def plot_miss_rate(path: Path, truth: Labels, results: dict[str, Detections], setting: str = "reasonable") -> None:
+    """A panel for all frames and one for each tag, with a curve for each of `results`."""
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{path}: name the plot .png, .svg or .pdf.")
+    metric = Metric("miss-rate", setting)
+    matched = {name: metric.match(truth, table) for name, table in results.items()}
+    panels = {"all": np.ones(len(truth.images))} | {tag: mask.astype(float) for tag, mask in truth.tags.items()}
+    figure = Figure(figsize=(4.5 * len(panels), 4), layout="constrained")
+    for axes, (tag, weights) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+        for name, matches in matched.items():
+            per_image, missed = miss_curve(matches, weights)
+            label = f"{metric.headline(matches, weights):.2f}%  {name if len(name) <= 30 else '…' + name[-29:]}"
+            axes.step(
+                np.append(per_image, 1e3).clip(1e-9), 100 * np.append(missed, missed[-1]), where="post", label=label
+            )
+        miss_rate_axes(axes)
+        axes.set_title(f"{setting}, {tag}", parse_math=False)
+        for text in axes.legend(loc="upper right").get_texts():
+            text.set_parse_math(False)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=110)
+
+
+def miss_rate_axes(axes: Axes) -> None:
+    axes.set(xscale="log", yscale="log")
+    for axis, ticks in ((axes.xaxis, [0.001, 0.01, 0.1, 1, 10]), (axes.yaxis, [1, 2, 5, 10, 20, 50, 100])):
+        axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
+    axes.minorticks_off()
+    axes.set(xlabel="false positives per image", ylabel="miss rate (%)", xlim=(0.001, 10), ylim=(1, 100))
+    axes.grid(alpha=0.3)

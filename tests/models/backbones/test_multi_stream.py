@@ -1,0 +1,86 @@
+import pytest
+import torch
+from detectors import build, config
+from mmdet.registry import MODELS
+from mmengine.config import ConfigDict
+from mmengine.registry import init_default_scope
+
+from fusion_heads.errors import InputError
+from fusion_heads.models.backbones.multi_stream import FusionBackbone
+from fusion_heads.models.backbones.stem import RGB, widen
+from fusion_heads.models.engine.checkpoints import load_weights
+
+BACKBONES = {
+    "resnet": (dict(type="ResNet", depth=18, base_channels=8, out_indices=(1,), frozen_stages=1), 16),
+    "darknet": (dict(type="CSPDarknet", deepen_factor=0.33, widen_factor=0.125, out_indices=(2,)), 32),
+    "swin": (dict(type="SwinTransformer", embed_dims=12, depths=(1, 1), num_heads=(1, 2), out_indices=(1,)), 24),
+}
+SENSORS = dict(rgb=3, thermal=1, maps=15)
+
+
+@pytest.mark.parametrize("streams", [[["thermal"]], [["rgb", "thermal"]], [["rgb", "maps"]], [["rgb"], ["thermal"]]])
+@pytest.mark.parametrize("name", BACKBONES)
+def test_a_pretrained_backbone_answers_a_grey_picture_as_it_did(tmp_path, name, streams):
+    init_default_scope("mmdet")
+    cfg, channels = BACKBONES[name]
+    stock = MODELS.build(cfg)
+    stock.eval()
+    prefix = "backbone." if name == "swin" else ""  # which Swin's own loader expects
+    torch.save({prefix + key: value for key, value in stock.state_dict().items()}, tmp_path / "w.pth")
+    cfg = cfg | dict(init_cfg=ConfigDict(type="Pretrained", checkpoint=str(tmp_path / "w.pth")))
+    ours = FusionBackbone(cfg, streams, SENSORS, list(SENSORS), [channels], dict(type="ConcatMerge"))
+    ours.init_weights()
+    grey = torch.randn(1, 1, 64, 64)
+    answers = ours.eval()(grey.expand(1, 19, 64, 64))[0], stock(grey.expand(1, 3, 64, 64))[0]
+    torch.testing.assert_close(*answers, atol=1e-4, rtol=1e-4)
+
+
+def test_zero_channels_start_silent_and_known_ones_move_by_name():
+    weight = torch.randn(8, 3, 7, 7)
+    widened = widen(weight, RGB, dict(maps=15, rgb=3), "zero")
+    assert torch.equal(widened[:, 15:], weight)
+    assert not widened[:, :15].any()
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        (None, r"w\.pth: cannot get these weights.*init_cfg\.checkpoint"),
+        ({"other": torch.ones(1)}, "no fitting weights"),
+    ],
+)
+def test_pretrained_weights_that_are_missing_or_foreign_stop_the_run(tmp_path, state, message):
+    if state:
+        torch.save(state, tmp_path / "w.pth")
+    with pytest.raises(InputError, match=message):
+        build(config("msrs/early_r18", model__backbone__init_cfg__checkpoint=str(tmp_path / "w.pth")))
+
+
+def test_a_backbone_with_no_word_on_its_weights_is_refused():
+    cfg = config("demo/early_tiny")
+    del cfg.model.backbone["init_cfg"]
+    with pytest.raises(InputError, match="random weights"):
+        build(cfg)
+
+
+@pytest.mark.parametrize("stock_keys", [False, True])
+@pytest.mark.parametrize("name", ["thermal", "early", "middle"])
+def test_load_from_an_rgb_detector_is_widened_too(tmp_path, name, stock_keys):
+    donor, model = build(config("demo/rgb_tiny")).eval(), build(config(f"demo/{name}_tiny")).eval()
+    for weight in donor.parameters():
+        weight.data += 0.05 * torch.randn_like(weight)
+    state = {key.replace("streams.rgb.", "") if stock_keys else key: value for key, value in donor.state_dict().items()}
+    torch.save({"state_dict": state}, tmp_path / "w.pth")
+    load_weights(model, str(tmp_path / "w.pth"), fine_tune=True)
+    grey, channels = torch.randn(1, 1, 64, 64), 1 if name == "thermal" else 4
+    features = model.extract_feat(grey.expand(1, channels, 64, 64))
+    torch.testing.assert_close(features, donor.extract_feat(grey.expand(1, 3, 64, 64)), atol=1e-4, rtol=1e-4)
+    with pytest.raises(InputError, match="does not fit this model"):
+        load_weights(model, str(tmp_path / "w.pth"), fine_tune=False)
+
+
+def test_load_from_must_fill_the_backbone(tmp_path):
+    model = build(config("demo/early_tiny"))
+    torch.save({key: value for key, value in model.state_dict().items() if "layer2" not in key}, tmp_path / "w.pth")
+    with pytest.raises(InputError, match=r"no fitting weights for .*layer2"):
+        load_weights(model, str(tmp_path / "w.pth"), fine_tune=True)

@@ -1,0 +1,125 @@
+"""predict, browse, sweep and --show-dir."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from detectors import CONFIGS, batch, build, config, runner
+from tables import assert_same_rows, rows_of
+
+from fusion_heads.cli.main import main
+from fusion_heads.errors import InputError
+from fusion_heads.late import read_detections
+from fusion_heads.models.datasets.transforms.corruptions import SensorFault
+from fusion_heads.models.predictor import Predictor
+
+pytestmark = pytest.mark.usefixtures("data_root")
+
+
+def saved(name, folder):
+    torch.save(build(config(f"demo/{name}_tiny")).state_dict(), folder / f"{name}.pth")
+    return str(CONFIGS / f"demo/{name}_tiny.py"), str(folder / f"{name}.pth")
+
+
+@pytest.mark.parametrize("name", ["thermal", "early", "middle", "late"])
+def test_predict_finds_what_mim_test_finds(name, scenes, tmp_path):
+    _, checkpoint = saved(name, tmp_path)
+    pipeline = config(f"demo/{name}_tiny").test_dataloader.dataset.pipeline
+    pipeline.insert(1, dict(type="Registered", transforms=[dict(type="Resize", scale=(160, 160), keep_ratio=True)]))
+    options = dict(test_dataloader__batch_size=1, test_dataloader__dataset__pipeline=pipeline)
+    out = dict(test_evaluator__out=str(tmp_path / "test.json"), load_from=checkpoint)
+    runner(f"demo/{name}_tiny", tmp_path, **options, **out).test()
+    wanted = read_detections(tmp_path / "test.json")
+
+    predictor = Predictor(config(f"demo/{name}_tiny", **options), checkpoint)
+    found = predictor(rgb=scenes / "test/vi", thermal=scenes / "test/ir")
+    assert found.seen.tolist() == ["00000D", "00001N", "00002D"]
+    assert len(found) > 20
+    assert_same_rows(replace(found, image=found.seen.searchsorted(found.image) + 1), rows_of(wanted), 1e-6)
+    files = dict(rgb=scenes / "test/vi/00001N.png", thermal=scenes / "test/ir/00001N.png")
+    arrays = dict(rgb=cv2.imread(str(files["rgb"]))[..., ::-1], thermal=cv2.imread(str(files["thermal"]), 0))
+    for one in (files, arrays, files | {"rgb": arrays["rgb"]}):
+        np.testing.assert_array_equal(predictor(**one).boxes, found[found.image == "00001N"].boxes)
+
+
+def test_the_command_writes_detections_and_pictures(scenes, tmp_path):
+    inputs = ["--input", f"rgb={scenes}/{{s}}/vi/00001{{n}}.png", "--input", f"thermal={scenes}/{{s}}/ir/00001{{n}}"]
+    assert main(["predict", *saved("early", tmp_path), *inputs, "--out", str(tmp_path), "--threshold", "0"]) == 0
+    assert read_detections(tmp_path / "detections.json").seen.tolist() == ["test/N", "train/N", "val/N"]
+    picture = cv2.imread(str(tmp_path / "pictures/val_N.jpg"))
+    assert picture.shape[1] > 2 * picture.shape[0]
+    assert picture[:, -400:].std(axis=2).max() > 50  # coloured boxes on the grey panel
+
+
+def test_inputs_that_do_not_fit_are_named(source, tmp_path):
+    predictor, rgb = Predictor(*saved("early", tmp_path)), source / "test/vi/00001N.png"
+    shutil.copy(source / "test/ir/00001N.png", source / "test/ir/extra.png")
+    for inputs, message in (
+        (dict(rgb=rgb), "needs the modality 'thermal'"),
+        (dict(rgb=rgb, termal=rgb), "no modality 'termal'"),
+        (dict(rgb=rgb, thermal=rgb), "3 channel.*expected 1"),
+        (dict(rgb=rgb, thermal=np.zeros((96, 128), np.uint16)), "uint16 pixels, expected uint8"),
+        (dict(rgb=rgb, thermal=np.zeros((9, 9), np.uint8)), "is 9x9"),
+        (dict(rgb=rgb, thermal=source / "test/ir"), "is a file, but"),
+        (dict(rgb=rgb.parent, thermal=source / "absent"), "no such file"),
+        (dict(rgb=rgb.parent, thermal=source / "test/ir"), r"extra\.png: has no rgb partner"),
+    ):
+        with pytest.raises(InputError, match=message):
+            predictor.run(inputs, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_browse_and_show_dir_draw_every_modality(scenes, tmp_path):
+    path, checkpoint = saved("middle", tmp_path)
+    assert main(["browse", path, "--out", str(tmp_path / "fed"), "--split", "test"]) == 0
+    show = dict(draw=True, test_out_dir="shown", score_thr=2)
+    runner("demo/middle_tiny", tmp_path, load_from=checkpoint, default_hooks__visualization=show).test()
+    for folder in (tmp_path / "fed", next(tmp_path.glob("*/shown"))):
+        assert len(list(folder.iterdir())) == 3
+        picture = cv2.imread(str(folder / "00001_00000D.jpg"))
+        for panel, sensor in ((picture[22:, :480], "vi"), (picture[22:, -480:], "ir")):
+            wanted = cv2.resize(cv2.imread(str(scenes / f"test/{sensor}/00000D.png")), (480, 360))
+            assert np.corrcoef(panel.ravel(), wanted.ravel())[0, 1] > 0.7
+
+
+def test_dropout_blackens_one_modality_in_training_only():
+    cfg = config("demo/early_tiny", model__data_preprocessor__dropout=0.5)
+    preprocessor, data = build(cfg).data_preprocessor, batch(cfg, count=8)
+
+    def black(training):
+        frames = [preprocessor.restored(frame) for frame in preprocessor(data, training)["inputs"]]
+        return [[np.abs(image).max() < 0.01 for image in frame.values()] for frame in frames]
+
+    dropped = np.concatenate([black(True) for _ in range(40)])
+    assert dropped.mean(axis=0) == pytest.approx([0.25, 0.25], abs=0.1)
+    assert not dropped.all(axis=1).any()
+    assert not np.any(black(False))
+
+
+def test_faults_are_fixed_for_each_frame_and_keep_the_dtype():
+    image = np.full((100, 200, 1), 30_000, np.uint16)
+
+    def spoiled(fault, frame=1):
+        return SensorFault("ir", fault, [100])({"images": {"ir": image}, "img_id": frame})["images"]["ir"]
+
+    assert not spoiled("dark").any()
+    assert spoiled("noisy").dtype == np.uint16
+    assert spoiled("noisy").std() == pytest.approx(50, rel=0.05)
+    rows, columns = (int((~spoiled("shifted").any(axis=axis)).sum()) for axis in (1, 0))
+    assert np.hypot(rows, columns) == pytest.approx(4, abs=0.75)
+    for fault in ("noisy", "shifted"):
+        assert np.array_equal(spoiled(fault), spoiled(fault))
+        assert not np.array_equal(spoiled(fault), spoiled(fault, frame=2))
+
+
+def test_sweep_scores_each_fault_of_each_sensor_in_use(tmp_path, capsys):
+    runner("demo/thermal_tiny", tmp_path, train_cfg__max_epochs=6, param_scheduler=None).train()
+    capsys.readouterr()
+    assert main(["sweep", str(CONFIGS / "demo/thermal_tiny.py"), str(tmp_path / "epoch_6.pth"), "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert list(scores) == ["intact", "thermal dark", "thermal noisy", "thermal shifted"]
+    assert scores["thermal dark"]["AP50"] < scores["intact"]["AP50"]
