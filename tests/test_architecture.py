@@ -5,7 +5,7 @@ import graphlib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ["compat", "data", "metrics", "maps", "late", "models", "study", "cli"]
+PACKAGES = ["compat", "structures", "data", "maps", "metrics", "late", "visualization", "models", "study", "cli"]
 
 
 def imports():

@@ -5,10 +5,14 @@ Every frame is listed and labelled. Images are hard links to a few, so the tree 
 
 import argparse
 import os
+import sys
 import tempfile
 from pathlib import Path
 
 from timing import show, whole_command
+
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+from trees import write_kaist
 
 VIDEOS = 96
 

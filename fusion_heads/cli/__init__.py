@@ -1,1 +1,1 @@
-"""Thin commands. Each imports what it needs when it runs, so that `--help` answers at once."""
+"""A file for each command, with `add_arguments(parser)` and `run(args)`. `main.COMMANDS` lists them."""

@@ -7,10 +7,11 @@ from typing import Any
 from fusion_heads import shipped
 from fusion_heads.data.manifest import SPLITS, dataset_folder
 from fusion_heads.errors import InputError
-from fusion_heads.files import check_keys, read_yaml
+from fusion_heads.files import check_keys
 from fusion_heads.late.plugins import load_plugins
 from fusion_heads.late.registry import find_rule
 from fusion_heads.maps.misalignment import Misalignment
+from fusion_heads.yaml_files import read_yaml
 
 _SHARED = {"sweep", "control", "single_seed", "note"}
 

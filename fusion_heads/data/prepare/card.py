@@ -11,7 +11,8 @@ from fusion_heads.data.io.patterns import fields_of
 from fusion_heads.data.manifest import MASKS, SPLITS
 from fusion_heads.data.prepare.tiles import Cut
 from fusion_heads.errors import InputError
-from fusion_heads.files import check_keys, read_yaml
+from fusion_heads.files import check_keys
+from fusion_heads.yaml_files import read_yaml
 
 LABELLED = "labelled"  # as a split's list: every frame that has a label file
 

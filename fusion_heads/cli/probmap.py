@@ -1,21 +1,27 @@
-"""`probmap` and `task2`."""
+"""`probmap`: turn a mask into a probability map."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 import numpy as np
 
-from fusion_heads.data.io.detections import read_detections
-from fusion_heads.data.io.detections.dota_task2 import write_task2
 from fusion_heads.data.io.headers import read_header
 from fusion_heads.data.io.images import decode
 from fusion_heads.errors import InputError
 from fusion_heads.files import replacing
 from fusion_heads.maps import probability_map
-from fusion_heads.structures.ground_truth import read_labels
 from fusion_heads.visualization.panels import write_picture
 
 
-def run_probmap(args: Namespace) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("mask", type=Path, help="an image; every pixel that is not black is in the mask")
+    parser.add_argument("--method", required=True, choices=("distance", "neighbourhood", "shift-prior"))
+    parser.add_argument("--alpha", type=float, default=1.0, help="neighbourhood: decay per pixel; default: %(default)s")
+    parser.add_argument("--radius", type=int, default=5, help="neighbourhood: the window's reach; default: %(default)s")
+    parser.add_argument("--out", type=Path, required=True, help=".npy (0 to 1) or .png (0 to 255)")
+
+
+def run(args: Namespace) -> None:
     if args.out.suffix.lower() not in (".npy", ".png") or args.out.resolve() == args.mask.resolve():
         raise InputError(f"{args.out}: name a .npy or .png file other than the mask.")
     image = decode(args.mask, read_header(args.mask))
@@ -27,9 +33,3 @@ def run_probmap(args: Namespace) -> None:
         with replacing(args.out) as scratch, scratch.open("wb") as file:
             np.save(file, result)
     print(f"{args.out}: {result.shape[1]}x{result.shape[0]}, from {result.min():.3g} to {result.max():.3g}")
-
-
-def run_task2(args: Namespace) -> None:
-    truth = read_labels(args.labels)
-    write_task2(args.out, read_detections(args.detections, truth), truth.classes)
-    print(f"{len(truth.classes)} files in {args.out}")

@@ -1,27 +1,26 @@
-"""`demo`, `configs`, `prepare`, `bench` and `report`."""
+"""`prepare`: check a dataset and write its manifests."""
 
 import shlex
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import replace
+from pathlib import Path
 
 from fusion_heads import shipped
-from fusion_heads.cli.options import key_values
+from fusion_heads.cli.arguments.key_values import key_values
 from fusion_heads.errors import InputError
-from fusion_heads.study.places import own_records, reports
 
 
-def run_demo(args: Namespace) -> None:
-    from fusion_heads.study.demo import demo
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("card", help="a shipped card's name, such as msrs, or a path to a card")
+    parser.add_argument("source", type=Path, help="the dataset as distributed")
+    parser.add_argument("--out", type=Path, help="folder for <split>.json; default: $FUSION_HEADS_DATA/<card>")
+    parser.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="any option of the card")
+    parser.add_argument("--masks", type=Path, help="a folder of class masks; see docs/aerial.md")
+    parser.add_argument("--tile", type=int, nargs="?", const=1024, metavar="SIZE", help="cut scenes into tiles of 1024")
+    parser.add_argument("--overlap", type=int, help="of neighbouring tiles; default: 200 for every 1024 of SIZE")
 
-    demo(args.out)
 
-
-def run_configs(args: Namespace) -> None:
-    shipped.copy_configs(args.out)
-    print(f"Configs for mim train: {args.out}")
-
-
-def run_prepare(args: Namespace) -> None:
+def run(args: Namespace) -> None:
     from fusion_heads.data.manifest import dataset_folder
     from fusion_heads.data.prepare.card import load_card
     from fusion_heads.data.prepare.pipeline import prepare
@@ -41,22 +40,3 @@ def run_prepare(args: Namespace) -> None:
             print(f"To compare every strategy: fusion-heads bench {shlex.quote(str(study))} && fusion-heads report")
         else:
             print("Too few frames to hold any out. Add frames or a val split before you train.")
-
-
-def run_bench(args: Namespace) -> None:
-    from fusion_heads.study.definition import load_study
-
-    study = load_study(args.study)  # before torch is imported, so that a mistake in it is reported at once
-    from fusion_heads.study.bench import bench
-
-    records = args.records or own_records()
-    print(f"Records: {records}")
-    bench(study, records, args.work_dir, args.seeds, args.test, args.jobs, args.latency)
-
-
-def run_report(args: Namespace) -> None:
-    from fusion_heads.study.report import check_report, write_report
-
-    for records, out in reports(args.records, args.out):
-        (check_report if args.check else write_report)(records, out)
-        print(f"{out} is up to date.")

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +17,31 @@ from fusion_heads.files import read_text
 from fusion_heads.late import Calibration
 from fusion_heads.structures.detections import Detections
 from fusion_heads.structures.ground_truth import Labels
+
+
+def add_sources(parser: ArgumentParser, out: str) -> None:
+    parser.add_argument("sources", type=Path, nargs="+", help="a file of detections for each detector")
+    parser.add_argument("--out", type=Path, required=True, help=out)
+    parser.add_argument("--prior", type=float, help="bayes: the chance that a candidate is an object; default: 0.05")
+    parser.add_argument("--iou", type=float, help="boxes that overlap by more are one object")
+    parser.add_argument("--boxes", help="box fusion: best, mean, score or variance")
+    parser.add_argument("--weights", type=float, nargs="+", help="one for each source")
+    parser.add_argument("--masks", type=Path, metavar="MANIFEST", help="context: the <split>.json with the masks")
+    parser.add_argument("--misalign", action="store_true", help="first shift the masks as the aerial configs do")
+    parser.add_argument(
+        "--seen",
+        type=Path,
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("SOURCE", "LIST"),
+        help="the frames that a source saw, one to a line; elsewhere it is absent, not silent",
+    )
+
+
+def check_output(out: Path, inputs: list[Path | None]) -> None:
+    if out.resolve() in [path.resolve() for path in inputs if path]:
+        raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")
 
 
 def read_checked(path: Path, truth: Labels | None, probabilities: bool) -> Detections:

@@ -1,16 +1,27 @@
-"""`eval`."""
+"""`eval`: score detections."""
 
 import json
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from pathlib import Path
 
-from fusion_heads.cli.sources import read_checked
+from fusion_heads.cli.arguments.labels import add_labels
+from fusion_heads.cli.arguments.sources import read_checked
 from fusion_heads.errors import InputError
 from fusion_heads.metrics import Metric, compare, read_labels
 
 
-def run_eval(args: Namespace) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
+    add_labels(parser, None)
+    parser.add_argument("detections", type=Path)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--plot", type=Path, help="draw the miss-rate curve to a .png, .svg or .pdf")
+    parser.add_argument("--against", type=Path, help="other detections: give the difference and its 95%% interval")
+    parser.add_argument("--block", type=int, help="resample runs of this many frames; default: videos, or frames")
+
+
+def run(args: Namespace) -> None:
     if args.plot and args.metric != "miss-rate":
         raise InputError("--plot draws the miss-rate curve. Use it with --metric miss-rate.")
     metric, truth = Metric(args.metric, args.setting, args.cap), read_labels(args.labels)

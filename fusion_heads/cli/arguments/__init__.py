@@ -1,0 +1,1 @@
+"""Arguments that several commands share, each with the code that reads it."""

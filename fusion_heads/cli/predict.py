@@ -1,0 +1,32 @@
+"""`predict`: run a trained detector on files or folders."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from fusion_heads.cli.arguments.config import add_checkpoint, add_config, config_from
+from fusion_heads.cli.arguments.key_values import key_values
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_config(parser)
+    add_checkpoint(parser)
+    parser.add_argument("--out", type=Path, required=True, help="a folder")
+    parser.add_argument("--input", action="append", required=True, metavar="MODALITY=PATH", help="a file or a folder")
+    parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to draw; default: %(default)s")
+    parser.add_argument("--no-pictures", action="store_true")
+
+
+def run(args: Namespace) -> None:
+    inputs: dict[str, Any] = key_values("--input", args.input)
+    from fusion_heads.models.predictor import Predictor
+
+    predictor = Predictor(config_from(args), args.checkpoint)
+    found = predictor.run(inputs, args.out, None if args.no_pictures else args.threshold)
+    shown = found.labels[found.scores >= args.threshold]
+    counts = ", ".join(
+        f"{(shown == label).sum()} {name} (id {label})" for label, name in enumerate(predictor.classes, 1)
+    )
+    print(f"{args.out / 'detections.json'}: with a score of {args.threshold} or more, {counts}")
+    if not args.no_pictures:
+        print(f"Pictures: {args.out / 'pictures'}")
