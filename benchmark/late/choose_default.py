@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion_heads.data.manifest import dataset_folder
-from fusion_heads.data.synthetic.detections import random_habits, simulate
+from fusion_heads.data.synthetic.detections import random_detector, simulate
 from fusion_heads.files import file_digest
 from fusion_heads.late import Detections, fuse, read_detections
 from fusion_heads.late.fitting import candidates
@@ -42,7 +42,7 @@ def main() -> None:
     real = [(truth, [plain[name] for name in names]) for names in COMBINATIONS]
     rng = np.random.default_rng(0)
     generated = [
-        simulate(800, [random_habits(rng) for _ in range(2 + (seed % 4 == 3))], seed) for seed in range(SCENARIOS)
+        simulate(800, [random_detector(rng) for _ in range(2 + (seed % 4 == 3))], seed) for seed in range(SCENARIOS)
     ]
 
     rows = []

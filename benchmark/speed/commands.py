@@ -16,7 +16,7 @@ from timing import whole_command
 
 from fusion_heads import shipped
 from fusion_heads.data.io.detections import write_detections
-from fusion_heads.data.synthetic.detections import Habits, simulate
+from fusion_heads.data.synthetic.detections import SimulatedDetector, simulate
 from fusion_heads.data.synthetic.scenes import write_scenes
 from fusion_heads.structures.boxes import to_xywh
 from fusion_heads.visualization.panels import write_picture
@@ -61,7 +61,7 @@ GROUPS = {
 
 
 def write_inputs(folder: Path, frames: int, classes: int, side: int, scenes: int) -> None:
-    truth, sources = simulate(frames, [Habits()] * 2, seed=3, classes=classes)
+    truth, sources = simulate(frames, [SimulatedDetector()] * 2, seed=3, classes=classes)
     names = np.char.add("P", truth.images.astype(str))
     for file, source in zip(("a.json", "b.json"), sources, strict=True):
         write_detections(folder / file, replace(source, image=names[source.image]))

@@ -14,7 +14,7 @@ import ensemble_boxes
 import numpy as np
 from timing import show, side_by_side
 
-from fusion_heads.data.synthetic.detections import Habits, simulate
+from fusion_heads.data.synthetic.detections import SimulatedDetector, simulate
 from fusion_heads.late import Detections, fuse, read_detections
 from fusion_heads.late.registry import DEFAULT_RULE
 
@@ -52,8 +52,8 @@ def main() -> None:
         sets = {"files": [read_detections(path, probabilities=True) for path in args.files]}
     else:
         sets = {
-            "2,252 frames, 2 sources": simulate(2252, [Habits()] * 2, seed=1)[1],
-            "5,000 frames, 4 sources": simulate(5000, [Habits()] * 4, seed=2, classes=3)[1],
+            "2,252 frames, 2 sources": simulate(2252, [SimulatedDetector()] * 2, seed=1)[1],
+            "5,000 frames, 4 sources": simulate(5000, [SimulatedDetector()] * 4, seed=2, classes=3)[1],
         }
     cases = []
     for name, sources in sets.items():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fusion_heads.data.synthetic.detections import Habits, simulate
+from fusion_heads.data.synthetic.detections import SimulatedDetector, simulate
 from fusion_heads.late.registry import find_rule
 from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.structures.ground_truth import Labels
@@ -38,7 +38,7 @@ def check_rule(name: str, **options: Any) -> dict[str, str | None]:
 
 
 def _scene() -> tuple[Labels, list[Detections]]:
-    return simulate(30, [Habits()] * 3, seed=0, classes=2)
+    return simulate(30, [SimulatedDetector()] * 3, seed=0, classes=2)
 
 
 def _masks(truth: Labels) -> dict[Any, Any]:

@@ -143,18 +143,18 @@ class CrossValidation:
         self._truth, self._fold = truth, video * folds // (video.max() + 1)
         if not self._fold.any():
             raise InputError(f"{truth.path}: cross-validation needs at least two videos or frames.")
-        self._calibrations = {}
+        self.calibrations = {}
         for fold in np.unique(self._fold):
             others = {name: source[self._fold_of(source) != fold] for name, source in sources.items()}
             rest = truth.only(self._fold != fold)
-            self._calibrations[fold] = calibrate_rule(rest, others, metric, rule, fixed, masks)
+            self.calibrations[int(fold)] = calibrate_rule(rest, others, metric, rule, fixed, masks)
 
     def fuse(self, sources: Sequence[Detections], **keywords: Any) -> Detections:
         """Detections on the same frames, each fused with the calibration that did not see its labels."""
         return concatenate(
             [
                 calibration.fuse([source[self._fold_of(source) == fold] for source in sources], **keywords)
-                for fold, calibration in self._calibrations.items()
+                for fold, calibration in self.calibrations.items()
             ]
         )
 

@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from fusion_heads.errors import InputError
 from fusion_heads.late.plugins import load_installed_plugins
-from fusion_heads.structures.detections import Detections, outside_0_to_1
+from fusion_heads.structures.detections import Detections, concatenate, outside_0_to_1
 
 if TYPE_CHECKING:  # OpenCV is slow to import, and most rules need none
     from fusion_heads.maps.views import Masks
@@ -99,19 +99,42 @@ def find_rule(name: str) -> Rule:
     return RULES[name]
 
 
-def fuse(sources: Sequence[Detections], rule: str = DEFAULT_RULE, **options: Any) -> Detections:
-    """Fuse one table per source, each for any number of images. A rule that needs them takes `masks` too."""
-    chosen = find_rule(rule)
-    inputs = chosen.inputs(sources, options.pop("masks", None) if chosen.masks else None)
-    options = chosen.options(options)
+class Calibrated(Protocol):
+    """What `fuse` needs of a `Calibration`."""
+
+    rules: dict[str, dict[str, Any]]
+
+    @property
+    def best_rule(self) -> str: ...
+
+    def apply(self, sources: Sequence[Detections]) -> list[Detections]: ...
+
+
+def fuse(
+    sources: Sequence[Detections],
+    rule: str | None = None,
+    calibration: Calibrated | None = None,
+    masks: "Masks | None" = None,
+    **options: Any,
+) -> Detections:
+    """Fuse the sources' detections, each for any number of images. `masks` go to a rule that takes them."""
+    chosen = find_rule(rule or (calibration.best_rule if calibration else DEFAULT_RULE))
     if not sources:
         raise InputError("There is nothing to fuse. Give at least one source.")
+    if calibration:
+        sources = calibration.apply(sources)
+        options = calibration.rules.get(chosen.name, {}) | options
+    options = chosen.options(options)
     for index, source in enumerate(sources, 1):
         if not source.is_finite():
             raise InputError(f"Source {index} has a box or score that is NaN or infinite.")
         if chosen.probabilities and outside_0_to_1(source.scores).any():
-            raise InputError(f"Source {index} has scores outside 0 to 1, but {rule} needs probabilities. Calibrate it.")
-    fused = chosen.function(*inputs, **options)
+            raise InputError(
+                f"Source {index} has scores outside 0 to 1, but {chosen.name} needs probabilities. Calibrate it."
+            )
+    fused = chosen.function(*chosen.inputs(sources, masks), **options)
     if not isinstance(fused, Detections) or not fused.is_finite():
-        raise InputError(f"Rule {rule!r} must return Detections with finite values. Run fusion-heads check-rule on it.")
-    return fused
+        raise InputError(
+            f"Rule {chosen.name!r} must return Detections with finite values. Run fusion-heads check-rule on it."
+        )
+    return replace(fused, seen=concatenate([source[:0] for source in sources]).seen)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from tables import BOX, assert_same_rows, rows_of, table
 
-from fusion_heads.data.synthetic.detections import Habits, simulate
+from fusion_heads.data.synthetic.detections import SimulatedDetector, simulate
 from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, fuse
 from fusion_heads.late.calibration.stored import ScoreMap
@@ -13,7 +13,7 @@ from fusion_heads.late.probability import logit
 from fusion_heads.metrics import Metric
 
 METRIC = Metric("voc")
-DETECTORS = [Habits(temperature=0.4), Habits(temperature=3)]
+DETECTORS = [SimulatedDetector(temperature=0.4), SimulatedDetector(temperature=3)]
 
 
 def scene(seed, frames=300):

@@ -11,7 +11,7 @@ from fusion_heads.data.io.detections import save_detections
 from fusion_heads.data.prepare.card import load_card
 from fusion_heads.data.prepare.pipeline import prepare
 from fusion_heads.data.prepare.tiles import Cut
-from fusion_heads.data.synthetic.detections import Habits, simulate
+from fusion_heads.data.synthetic.detections import SimulatedDetector, simulate
 from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, Detections, check_rule, fuse, read_detections
 from fusion_heads.late.fitting import CrossValidation
@@ -84,7 +84,7 @@ def test_a_missed_object_is_proposed_where_the_other_detections_put_it():
 
 
 def test_masks_with_no_information_cost_nothing_once_calibrated():
-    truth, [found] = simulate(80, [Habits()], seed=0, classes=2)
+    truth, [found] = simulate(80, [SimulatedDetector()], seed=0, classes=2)
     found = replace(found, scores=found.scores * np.random.default_rng(0).random(len(found)) ** 2)
 
     def gain(offset):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from tables import BOX, assert_same_rows, crowded, iou, rows_of, table
 
-from fusion_heads.data.synthetic.detections import Habits, simulate
+from fusion_heads.data.synthetic.detections import SimulatedDetector, simulate
 from fusion_heads.errors import InputError
 from fusion_heads.late import fuse
 from fusion_heads.late.registry import box_rules
@@ -64,7 +64,7 @@ def test_cluster_rules_equal_their_slow_versions(name, boxes, seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_wbf_equals_its_slow_version(seed):
-    _, sources = simulate(12, [Habits(jitter=0.12)] * 3, seed, classes=2)
+    _, sources = simulate(12, [SimulatedDetector(jitter=0.12)] * 3, seed, classes=2)
     weights = [2, 1, 0.5]
     weighted = concatenate([replace(s, scores=s.scores * w) for s, w in zip(sources, weights, strict=True)])
 
@@ -82,7 +82,7 @@ def test_wbf_equals_its_slow_version(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_soft_nms_equals_its_slow_version(seed):
-    _, sources = simulate(12, [Habits()] * 3, seed, classes=2)
+    _, sources = simulate(12, [SimulatedDetector()] * 3, seed, classes=2)
     free, expected = rows_of(concatenate(sources)), []
     while free := sorted((row for row in free if row[2] > 0.001), key=lambda row: row[2]):
         expected.append(best := free.pop())
@@ -147,7 +147,7 @@ def test_silence_lowers_a_score_and_absence_does_not(name):
 
 @pytest.mark.parametrize("name", box_rules())
 def test_string_ids_and_batch_boundaries_change_nothing(name, monkeypatch):
-    _, sources = simulate(30, [Habits()] * 2, seed=3, classes=2)
+    _, sources = simulate(30, [SimulatedDetector()] * 2, seed=3, classes=2)
     expected = rows_of(fuse(sources, name))
     monkeypatch.setattr("fusion_heads.structures.groups.batches.__defaults__", (7,))
     fused = fuse([replace(source, image=source.image.astype(str)) for source in sources], name)

@@ -10,7 +10,7 @@ from fusion_heads.structures.ground_truth import Labels
 
 
 @dataclass(frozen=True)
-class Habits:
+class SimulatedDetector:
     """How a simulated detector behaves."""
 
     blind: float = 0.15  # the share of objects that it cannot see
@@ -21,8 +21,8 @@ class Habits:
     cut: float = 0.01  # the lowest score that it reports
 
 
-def random_habits(rng: np.random.Generator) -> Habits:
-    return Habits(
+def random_detector(rng: np.random.Generator) -> SimulatedDetector:
+    return SimulatedDetector(
         blind=rng.uniform(0.02, 0.35),
         skill=rng.uniform(1.5, 4),
         jitter=rng.uniform(0.04, 0.11),
@@ -32,7 +32,9 @@ def random_habits(rng: np.random.Generator) -> Habits:
     )
 
 
-def simulate(frames: int, detectors: list[Habits], seed: int, classes: int = 1) -> tuple[Labels, list[Detections]]:
+def simulate(
+    frames: int, detectors: list[SimulatedDetector], seed: int, classes: int = 1
+) -> tuple[Labels, list[Detections]]:
     """640x512 frames with about two upright objects, some side by side, and six look-alikes each.
 
     Detectors share part of their evidence, as they do when an object is hard for everyone.
@@ -53,20 +55,25 @@ def simulate(frames: int, detectors: list[Habits], seed: int, classes: int = 1) 
     )
 
     sources = []
-    for habits in detectors:
-        fires = rng.random(count) < np.where(real, 1 - habits.blind, habits.clutter)
+    for detector in detectors:
+        fires = rng.random(count) < np.where(real, 1 - detector.blind, detector.clutter)
         # Now and then a second, looser box survives the detector's own NMS.
         rows = np.concatenate([np.flatnonzero(fires), np.flatnonzero(fires & (rng.random(count) < 0.2))])
         second = np.arange(len(rows)) >= fires.sum()
-        evidence = np.where(real[rows], habits.skill, -1.5) + shared[rows] + rng.normal(0, 1.3, len(rows)) - 4 * second
-        spread = habits.jitter * (1 + 2 * second) * (0.7 + 1 / (1 + np.exp(evidence)))
+        evidence = (
+            np.where(real[rows], detector.skill, -1.5) + shared[rows] + rng.normal(0, 1.3, len(rows)) - 4 * second
+        )
+        spread = detector.jitter * (1 + 2 * second) * (0.7 + 1 / (1 + np.exp(evidence)))
         moved = boxes[rows] + rng.normal(size=(len(rows), 4)).clip(-3, 3) * spread[:, None] * np.tile(size[rows], 2)
         moved[:, 2:] = np.maximum(moved[:, 2:], moved[:, :2] + 2)
-        scores = 1 / (1 + np.exp(-evidence / habits.temperature))
-        sources.append(Detections(frame[rows], moved, scores, label[rows])[scores >= habits.cut])
+        scores = 1 / (1 + np.exp(-evidence / detector.temperature))
+        sources.append(Detections(frame[rows], moved, scores, label[rows])[scores >= detector.cut])
 
     ids, none = np.arange(frames), np.zeros(real.sum(), dtype=np.int64)
     names = {key: "person" if key == 1 else f"class {key}" for key in range(1, classes + 1)}
     sizes = np.tile([640.0, 512.0], (frames, 1))
     truth = Labels(Path("generated"), names, ids, sizes, ids, {}, frame[real], boxes[real], label[real], none > 0, none)
     return truth, sources
+
+
+Habits = SimulatedDetector

@@ -61,11 +61,14 @@ class Calibration:
 
     def fuse(self, sources: Sequence[Detections], rule: str | None = None, **options: Any) -> Detections:
         """Calibrate the sources and fuse them with the fitted constants, which `options` override."""
-        rule = rule or self.best_rule
-        return fuse(self.apply(sources), rule, **(self.rules.get(rule, {}) | options))
+        return fuse(sources, rule, self, **options)
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that was fitted, as plain JSON data."""
+        return asdict(self)
 
     def save(self, path: str | Path) -> None:
-        write_text(Path(path), json.dumps(format_header("calibration", VERSION) | asdict(self), indent=1) + "\n")
+        write_text(Path(path), json.dumps(format_header("calibration", VERSION) | self.state_dict(), indent=1) + "\n")
 
     @classmethod
     def load(cls, path: str | Path) -> "Calibration":
