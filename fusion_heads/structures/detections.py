@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fusion_heads.errors import InputError
+from fusion_heads.structures.names import Names
 
 _COLUMNS = ("image", "boxes", "scores", "labels", "posteriors", "variances")
 
@@ -19,6 +20,7 @@ class Detections:
     posteriors: np.ndarray | None = None  # [N, 1 + K]: background, then category ids 1 to K
     variances: np.ndarray | None = None  # [N, 4] of the box's coordinates, in square pixels
     seen: np.ndarray | None = None  # ids of the images that the detector was shown; None for "all of them"
+    names: Names | None = None  # what the image ids and category ids stand for
 
     def __post_init__(self) -> None:
         for name in ("boxes", "scores", "posteriors", "variances"):
@@ -57,7 +59,8 @@ def concatenate(tables: Sequence[Detections]) -> Detections:
         if all(getattr(table, name) is not None for table in filled)
     }
     lists = [table.seen for table in tables if table.seen is not None]
-    return Detections(**columns, seen=np.unique(np.concatenate(lists)) if len(lists) == len(tables) else None)
+    seen = np.unique(np.concatenate(lists)) if len(lists) == len(tables) else None
+    return Detections(**columns, seen=seen, names=tables[0].names)
 
 
 def outside_0_to_1(scores: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """The ground truth of a split as columns, from a manifest, any COCO file or KAIST's evaluation JSON."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from fusion_heads.errors import InputError
 from fusion_heads.files import read_json
 from fusion_heads.structures.boxes import from_xywh
 from fusion_heads.structures.groups import runs
+from fusion_heads.structures.names import ImageId, Names
 
 _Parsed = TypeVar("_Parsed")
 _KAIST_NAME = re.compile(r"set(\d\d)[/_](V\d{3})[/_]")
@@ -33,6 +35,14 @@ class Labels:
     labels: np.ndarray  # [G] category ids
     ignore: np.ndarray  # [G] flagged as ignore, iscrowd or difficult
     occlusion: np.ndarray  # [G] 0 none, 1 partial, 2 heavy
+    frame_names: Mapping[ImageId, str | None] = field(default_factory=dict)
+    files: Mapping[ImageId, Sequence[str]] = field(default_factory=dict)
+    split: str | None = None
+
+    @cached_property
+    def names(self) -> Names:
+        frames = {image: self.frame_names.get(image) for image in self.images.tolist()}
+        return Names(frames, self.classes, self.split, self.files)
 
     def frames_of(self, image: np.ndarray) -> np.ndarray:
         """The frame index of each image id, or -1. The ids 7 and "7" are the same."""
@@ -120,6 +130,7 @@ def _from_coco(path: Path, coco: dict[str, Any]) -> Labels:
         labels=labels,
         ignore=np.array([is_ignored(row) for row in rows], dtype=bool),
         occlusion=np.array([row.get("occlusion", 0) for row in rows], dtype=np.int64),
+        frame_names={image["id"]: image.get("name") for image in images},
     )
 
 

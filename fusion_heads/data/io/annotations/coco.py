@@ -11,6 +11,7 @@ from fusion_heads.structures.ground_truth import is_ignored, parse_coco
 
 @dataclass(frozen=True)
 class CocoImage:
+    id: int | str  # the source's own
     where: str
     file_name: str
     size: list[Any]  # width and height, as stated
@@ -31,7 +32,7 @@ def _images(path: Path, coco: dict[str, Any]) -> list[CocoImage]:
         if str(image["id"]) in images:
             raise InputError(f"{where}: this id is used twice. Give each image its own.")
         size = [image.get("width"), image.get("height")]
-        images[str(image["id"])] = CocoImage(where, str(image.get("im_name") or image["file_name"]), size)
+        images[str(image["id"])] = CocoImage(image["id"], where, str(image.get("im_name") or image["file_name"]), size)
     for number, row in enumerate(coco["annotations"], 1):
         where, owner, category = f"{path}: annotation {number}", str(row["image_id"]), str(row["category_id"])
         if owner not in images or category not in names:
