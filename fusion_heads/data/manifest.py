@@ -1,15 +1,19 @@
-"""The manifest: one COCO JSON file per split, with a file for each modality of each frame."""
+"""A prepared split: its frames, its labels, and where each frame's files are."""
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fusion_heads.data.io.images import read_image
+from fusion_heads.data.io.images import as_read_by_0_2, read_image
+from fusion_heads.data.manifest_schema import Coco, Image, ImageId, PixelFormat
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_format, digest, file_digest, read_json
+from fusion_heads.schema import validated
+from fusion_heads.structures.names import Names
 
 VERSION = 1
 SPLITS = ("train", "val", "test")
@@ -24,7 +28,11 @@ def dataset_folder(name: str) -> Path:
 @dataclass(frozen=True)
 class Manifest:
     path: Path
-    coco: dict[str, Any]
+    coco: Coco
+
+    @property
+    def split(self) -> str:
+        return self.coco["info"].get("split", self.path.stem)
 
     @property
     def classes(self) -> list[str]:
@@ -32,12 +40,23 @@ class Manifest:
         return [category["name"] for category in self.coco["categories"]]
 
     @property
-    def modalities(self) -> dict[str, dict[str, Any]]:
+    def modalities(self) -> dict[str, PixelFormat]:
         return self.coco["info"]["modalities"]
 
     @property
-    def images(self) -> list[dict[str, Any]]:
+    def images(self) -> list[Image]:
         return self.coco["images"]
+
+    @property
+    def names(self) -> Names:
+        """The names of the frames that a model sees. If those were cut from scenes, `to_scenes` names the scenes."""
+        frames = {image["id"]: image["name"] for image in self.images}
+        return Names(frames, dict(enumerate(self.classes, 1)), self.split)
+
+    @cached_property
+    def positions(self) -> dict[ImageId, int]:
+        """Image id -> index into `images`. Ids may be a source's own, so they say nothing about the order."""
+        return {image["id"]: position for position, image in enumerate(self.images)}
 
     @property
     def labels_path(self) -> Path:
@@ -45,17 +64,40 @@ class Manifest:
         scenes = self.coco["info"].get("scenes")
         return self.path.with_name(scenes["labels"]) if scenes else self.path
 
-    def file(self, image: dict[str, Any], modality: str) -> Path | None:
+    @cached_property
+    def root(self) -> Path:
+        """The source folder: where it lies from the manifest, if the two moved together, or else where it was."""
+        info = self.coco["info"]
+        nearby = Path(os.path.normpath(self._folder / info["root"]))
+        if "absolute_root" not in info:
+            return nearby
+        files = (name for image in self.images for name in image["files"].values())
+        first = next((name for name in files if name and not self._is_generated(name)), "")
+        original = Path(info["absolute_root"])
+        if not (nearby / first).exists() and (original / first).exists():
+            return original
+        return nearby
+
+    def file(self, image: Image, modality: str) -> Path | None:
         """None if the frame lacks this modality, which its card allowed."""
         name = image["files"][modality]
-        return Path(self.coco["info"]["root"], name) if name else None
+        if not name:
+            return None
+        if self._is_generated(name):
+            return self._folder.joinpath(*name.split("/")[-2:])
+        return self.root / name
 
-    def source(self, image: dict[str, Any], modality: str) -> dict[str, Any]:
+    def source(self, image: Image, modality: str) -> dict[str, Any]:
         """The arguments of `read_image`."""
-        size, window = (image["height"], image["width"]), image.get("windows", {}).get(modality)
-        return {"path": self.file(image, modality), "size": size, "window": window, **self.modalities[modality]}
+        return {
+            **self.modalities[modality],
+            "path": self.file(image, modality),
+            "size": (image["height"], image["width"]),
+            "window": image.get("windows", {}).get(modality),
+            "as_stored": modality not in image.get("corrected", ()),
+        }
 
-    def read(self, image: dict[str, Any], modality: str) -> np.ndarray:
+    def read(self, image: Image, modality: str) -> np.ndarray:
         return read_image(**self.source(image, modality))
 
     def check_files(self, modalities: list[str]) -> None:
@@ -63,8 +105,25 @@ class Manifest:
         for image in self.images:
             for modality in modalities:
                 file = self.file(image, modality)
-                if file and (not file.is_file() or file.stat().st_size != image["bytes"][modality]):
+                if file and (not file.is_file() or file.stat().st_size != image["bytes"].get(modality)):
                     self.read(image, modality)
+
+    def pixels_digest(self) -> str:
+        """A hash of what a model is shown: the frames in order, with their files as they are now, wherever they lie."""
+        self.check_files(list(self.modalities))
+        frames = []
+        for image in self.images:
+            files = {name: file_digest(file) for name in self.modalities if (file := self.file(image, name))}
+            geometry = [image["width"], image["height"], image.get("windows"), image.get("part")]
+            frames.append([image["name"], files, geometry, image.get("corrected")])
+        return digest([self.modalities, frames])
+
+    def labels_digest(self) -> str:
+        """A hash of what a model is taught and scored against, whatever the image ids are."""
+        parts = [_labels_by_name(self.coco)]
+        if self.labels_path != self.path:
+            parts.append(_labels_by_name(read_json(self.labels_path)))
+        return digest(parts)
 
     def fingerprint(self) -> str:
         """A hash of the labels and of the image files as they are now, wherever they lie."""
@@ -76,6 +135,14 @@ class Manifest:
         scenes = [file_digest(self.labels_path)] if self.labels_path != self.path else []
         return digest([self.classes, self.modalities, frames, self.coco["annotations"], *scenes])
 
+    @cached_property
+    def _folder(self) -> Path:
+        return self.path.resolve().parent
+
+    def _is_generated(self, name: str) -> bool:
+        """Tiles and packed masks lie beside the manifest, even where it gives them an absolute path."""
+        return name.split("/")[-2:-1] == [self.coco["info"].get("generated")]
+
 
 def load_manifest(folder: Path, split: str) -> Manifest:
     path = folder / f"{split}.json"
@@ -84,11 +151,42 @@ def load_manifest(folder: Path, split: str) -> Manifest:
             f"{path}: the {split} split is not prepared. Run `fusion-heads prepare {folder.name} SOURCE`, "
             "or set FUSION_HEADS_DATA to the folder that holds your prepared datasets."
         )
-    coco = read_json(path)
-    check_format(path, coco.get("info") if isinstance(coco, dict) else None, "manifest", VERSION)
-    ids = [category["id"] for category in coco["categories"]]
-    if ids != list(range(1, len(ids) + 1)):
-        raise InputError(f"{path}: category ids must count up from 1. Run fusion-heads prepare again.")
-    if unknown := {annotation["category_id"] for annotation in coco["annotations"]} - set(ids):
-        raise InputError(f"{path}: unknown class id {unknown.pop()}. Run fusion-heads prepare again.")
+    content = read_json(path, unique_keys=True)
+    check_format(path, content.get("info") if isinstance(content, dict) else None, "manifest", VERSION)
+    coco = validated(Coco, content, path)
+    if cause := _contradiction(coco):
+        raise InputError(f"{path}: {cause}. Run fusion-heads prepare again.")
+    # Since 0.3 a modality of four channels always lists its bands.
+    coco["info"]["modalities"] = {name: as_read_by_0_2(own) for name, own in coco["info"]["modalities"].items()}
     return Manifest(path, coco)
+
+
+def _contradiction(coco: Coco) -> str | None:
+    """What is wrong between the parts of a manifest, each of which has the right type."""
+    category_ids = [category["id"] for category in coco["categories"]]
+    image_ids = {image["id"] for image in coco["images"]}
+    if category_ids != list(range(1, len(category_ids) + 1)):
+        return "category ids must count up from 1"
+    if len(image_ids) < len(coco["images"]):
+        return "an image id is used twice"
+    if unknown_classes := {row["category_id"] for row in coco["annotations"]} - set(category_ids):
+        return f"unknown class id {unknown_classes.pop()}"
+    if unknown_images := {row["image_id"] for row in coco["annotations"]} - image_ids:
+        return f"an annotation has the unknown image id {unknown_images.pop()!r}"
+    for image in coco["images"]:
+        if missing := coco["info"]["modalities"].keys() - image["files"].keys():
+            return f"frame {image['name']} lists no {min(missing)} file"
+        if "scenes" in coco["info"] and not ("scene" in image and "part" in image):
+            return f"frame {image['name']} has no place in a scene"
+    return None
+
+
+def _labels_by_name(coco: Any) -> list[Any]:
+    boxes: dict[ImageId, list[Any]] = {image["id"]: [] for image in coco["images"]}
+    for row in coco["annotations"]:
+        boxes[row["image_id"]].append([row["category_id"], row["bbox"], row["iscrowd"], row.get("occlusion", 0)])
+    frames = [
+        [image.get("name", image["id"]), image["tags"], image.get("video_id"), boxes[image["id"]]]
+        for image in coco["images"]
+    ]
+    return [[category["name"] for category in coco["categories"]], frames]

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from fusion_heads.data.manifest import MASKS, Manifest, load_manifest
+from fusion_heads.data.manifest_schema import Image, ImageId
+from fusion_heads.data.tiling import Window
 from fusion_heads.errors import InputError
 from fusion_heads.maps.misalignment import ClassMasks, Misalignment
 from fusion_heads.structures.detections import Detections
@@ -20,27 +22,19 @@ from fusion_heads.structures.groups import runs
 class View:
     """One frame's masks, which are read only when asked for."""
 
-    frame: Any
-    part: tuple[float, ...]  # of the image that detections are in: x1, y1, x2, y2
-    size: tuple[int, int]  # of the masks: width, height
+    frame: Any  # its image id
+    window: Window  # where the masks lie in the image that detections are in
     read: Callable[[], ClassMasks]
 
-    def in_view(self, boxes: np.ndarray) -> np.ndarray:
-        return (boxes - np.tile(self.part[:2], 2)) * self._scale
-
     def in_image(self, boxes: np.ndarray) -> np.ndarray:
-        return boxes / self._scale + np.tile(self.part[:2], 2)
-
-    @property
-    def _scale(self) -> np.ndarray:
-        return np.tile(self.size / np.subtract(self.part[2:], self.part[:2]), 2)
+        return self.window.to_scene(boxes)
 
     @classmethod
     def of_array(cls, frame: Any, masks: np.ndarray) -> "View":
         if np.ndim(masks) != 3:
             raise InputError(f"The masks of image {frame} have shape {np.shape(masks)}. Give [H, W, classes].")
-        size = (masks.shape[1], masks.shape[0])
-        return cls(frame, (0, 0, *size), size, lambda: {k + 1: masks[..., k] != 0 for k in range(masks.shape[2])})
+        height, width, classes = masks.shape
+        return cls(frame, Window.whole(width, height), lambda: {k + 1: masks[..., k] != 0 for k in range(classes)})
 
 
 Masks = Mapping[Any, np.ndarray | list[View]]  # image id -> [H, W, K], where channel k is category k + 1, or views
@@ -53,12 +47,12 @@ def read_masks(path: str | Path, misalignment: Misalignment | None = None) -> Ma
 
 
 def manifest_masks(manifest: Manifest, misalignment: Misalignment | None = None) -> dict[Any, list[View]]:
+    """The views of each image id in the manifest's `labels_path`."""
     check_masks(manifest)
     views = defaultdict(list)
     for image in manifest.images:
-        size, cut = (image["width"], image["height"]), "part" in image
         read = partial(_read, manifest, image, misalignment or Misalignment((0, 0)))
-        views[image["scene" if cut else "id"]].append(View(image["id"], image.get("part", (0, 0, *size)), size, read))
+        views[image.get("scene", image["id"])].append(View(image["id"], Window.of_frame(image), read))
     return dict(views)
 
 
@@ -67,33 +61,44 @@ def check_masks(manifest: Manifest) -> None:
         raise InputError(f"{manifest.path}: has no masks. Prepare it again with --masks.")
 
 
-def other_masks(manifest: Manifest, frame: int, rng: np.random.Generator) -> np.ndarray:
+def frame_seed(manifest: Manifest, frame: ImageId) -> int:
+    """What fixes the simulated shift of the frame with this id: its position, from 1."""
+    return manifest.positions[frame] + 1
+
+
+def other_masks(manifest: Manifest, frame: ImageId, rng: np.random.Generator) -> np.ndarray:
     """The packed masks of any frame but the one with this id."""
     if len(manifest.images) < 2:
         raise InputError(f"{manifest.path}: has one frame, so no other image's masks.")
-    index = (frame - 1 + rng.integers(1, len(manifest.images))) % len(manifest.images)
-    return manifest.read(manifest.images[index], MASKS)[..., 0]
+    position = (manifest.positions[frame] + rng.integers(1, len(manifest.images))) % len(manifest.images)
+    return manifest.read(manifest.images[position], MASKS)[..., 0]
 
 
-def in_views(table: Detections, masks: Masks) -> Iterator[tuple[View, np.ndarray, Detections]]:
-    """Each view with detections: their rows in `table`, and those rows in the view's pixels.
+def in_views(detections: Detections, masks: Masks) -> Iterator[tuple[View, np.ndarray, Detections]]:
+    """Each view with detections: their rows in `detections`, and those rows in the view's pixels.
 
     Where tiles overlap, a detection goes to the one that it lies deepest in.
     """
     known = {str(image): views for image, views in masks.items()}
-    order = np.argsort(table.image, kind="stable")
-    for start, length in zip(*runs(table.image[order]), strict=True):
+    order = np.argsort(detections.image, kind="stable")
+    for start, length in zip(*runs(detections.image[order]), strict=True):
         rows = order[start : start + length]
-        if (views := known.get(str(image := table.image[rows[0]]))) is None:
+        image = detections.image[rows[0]]
+        views = known.get(str(image))
+        if views is None:
             raise InputError(f"There are no masks for image {image}. Check that they are of the detections' split.")
-        views = views if isinstance(views, list) else [View.of_array(image, views)]
-        found, parts = table[rows], np.array([view.part for view in views])[:, None]
-        deepest = ((found.boxes - parts) * [1, 1, -1, -1]).min(axis=2).argmax(axis=0)
+        if not isinstance(views, list):
+            views = [View.of_array(image, views)]
+        extents = np.array([view.window.box for view in views])[:, None]
+        margins = (detections.boxes[rows] - extents) * [1, 1, -1, -1]  # [views, rows, 4]
+        deepest = margins.min(axis=2).argmax(axis=0)
         for index in np.unique(deepest):
-            view, own = views[index], found[deepest == index]
-            yield view, rows[deepest == index], replace(own, boxes=view.in_view(own.boxes))
+            view, own_rows = views[index], rows[deepest == index]
+            own = detections[own_rows]
+            yield view, own_rows, replace(own, boxes=view.window.to_frame(own.boxes))
 
 
-def _read(manifest: Manifest, image: dict[str, Any], misalignment: Misalignment) -> ClassMasks:
-    packed, other = manifest.read(image, MASKS)[..., 0], partial(other_masks, manifest, image["id"])
-    return misalignment.apply(packed, len(manifest.classes), image["id"], other)
+def _read(manifest: Manifest, image: Image, misalignment: Misalignment) -> ClassMasks:
+    packed = manifest.read(image, MASKS)[..., 0]
+    other = partial(other_masks, manifest, image["id"])
+    return misalignment.apply(packed, len(manifest.classes), frame_seed(manifest, image["id"]), other)

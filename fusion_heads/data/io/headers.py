@@ -2,7 +2,7 @@
 
 import os
 import struct
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple, get_args
 
 import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
@@ -11,7 +11,8 @@ from PIL.JpegImagePlugin import JpegImageFile
 from fusion_heads.errors import InputError
 
 MAX_PIXELS, MAX_BYTES = 2**30, 2**31  # decoded
-DTYPES = ("uint8", "uint16", "int16", "float32", "float64")
+Dtype = Literal["uint8", "uint16", "int16", "float32", "float64"]
+DTYPES = get_args(Dtype)
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}
 
 

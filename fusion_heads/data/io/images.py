@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,8 @@ def read_image(
     dtype: str,
     size: tuple[int, int] | None = None,
     window: Sequence[int] | None = None,
+    bands: Sequence[int] | None = None,
+    as_stored: bool = False,
 ) -> np.ndarray:
     """[H, W, channels] with the stored values. `size` is the (height, width) that it must have.
 
@@ -36,6 +39,13 @@ def read_image(
         triples = (part[..., start : start + 3] for start in range(0, channels, 3))
         image = np.dstack([cv2.resize(triple, size[::-1], interpolation=cv2.INTER_AREA) for triple in triples])
     return image
+
+
+def as_read_by_0_2(pixel_format: Any) -> Any:
+    """The format of a modality stored by release 0.2, which swapped the first and third of four bands."""
+    if pixel_format["channels"] == 4 and "bands" not in pixel_format:
+        return pixel_format | {"bands": [2, 1, 0, 3]}
+    return pixel_format
 
 
 def decode(path: Location, header: Header) -> np.ndarray:

@@ -66,7 +66,7 @@ class Card:
         return fields_of(next(iter(self.modalities.values())).files[0])
 
 
-def load_card(name: str, options: dict[str, str] | None = None) -> Card:
+def load_card(name: str, options: dict[str, str] | None = None, tiling: Cut | None = None) -> Card:
     """Read a shipped card by name, or any card by path. `options` override the card's own."""
     path = shipped.find(name, shipped.CARDS)
     card = read_yaml(path)
@@ -95,7 +95,7 @@ def load_card(name: str, options: dict[str, str] | None = None) -> Card:
         metric=reader.choice("metric", ["coco", "voc", "voc07", "miss-rate"]),
         options=reader.options,
         test_from_val=reader.count("test_from_val", card["test_from_val"]) if "test_from_val" in card else None,
-        cut=Cut(reader.count("resize", card["resize"])) if "resize" in card else None,
+        cut=tiling or (Cut(reader.count("resize", card["resize"])) if "resize" in card else None),
         mask_colours=reader.colours(classes),
         skip_with_masks=reader.words("skip_with_masks", card.get("skip_with_masks", [])),
         unlabelled=reader.paths("unlabelled", card["unlabelled"])[0] if "unlabelled" in card else None,

@@ -106,7 +106,7 @@ def _manifest(describe: Describer, split: str, frames: list[Frame], out: Path) -
         annotations += [{"id": len(annotations) + n, "image_id": len(images), **a} for n, a in enumerate(own, 1)]
         dropped += [line.removeprefix(f"{describe.source}/") for line in lost]
     card = describe.card
-    info = {"dataset": card.name, "root": str(describe.source), "modalities": describe.modalities}
+    info = {"dataset": card.name, "split": split, "root": str(describe.source), "modalities": describe.modalities}
     info = format_header("manifest", VERSION) | info | {"options": card.options, "dropped": dropped}
     categories = [{"id": index, "name": name} for index, name in enumerate(card.classes, 1)]
     coco = {"info": info, "categories": categories, "images": images, "annotations": annotations}

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,35 +11,14 @@ from tqdm import tqdm
 from fusion_heads.compat.opencv import cv2
 from fusion_heads.data.manifest import MASKS, Manifest
 from fusion_heads.data.prepare.masks import Masks
+from fusion_heads.data.tiling import Tiling
 from fusion_heads.errors import InputError
 
 Entry = dict[str, Any]
 VISIBLE = 0.7  # an object with less of its area in a tile is an ignore region there
 
 
-@dataclass(frozen=True)
-class Cut:
-    """Tiles of `size` with `overlap` or, with no overlap given, the whole scene with its longer side at `size`."""
-
-    size: int
-    overlap: int | None = None
-
-    def __post_init__(self) -> None:
-        if not 32 <= self.size <= 8192 or not 0 <= (self.overlap or 0) <= 0.75 * self.size:
-            raise InputError("A tile or resized scene must be 32 to 8,192 pixels, and an overlap at most 3/4 of that.")
-
-    def windows(self, height: int, width: int) -> Iterator[tuple[list[int], tuple[int, int]]]:
-        """Each frame's part of the scene (x1, y1, x2, y2), and its own width and height."""
-        if self.overlap is None:
-            scale = self.size / max(height, width)
-            yield [0, 0, width, height], (max(1, round(width * scale)), max(1, round(height * scale)))
-            return
-        size = (min(width, self.size), min(height, self.size))
-        lefts, tops = (
-            [*range(0, side - own, self.size - self.overlap), side - own]
-            for side, own in zip((width, height), size, strict=True)
-        )
-        yield from (([x, y, x + size[0], y + size[1]], size) for y in tops for x in lefts)
+Cut = Tiling
 
 
 def cut_scenes(scenes: Manifest, cut: Cut | None, masks: dict[str, Masks], folder: Path) -> Manifest:
@@ -85,6 +63,7 @@ def cut_scenes(scenes: Manifest, cut: Cut | None, masks: dict[str, Masks], folde
         info["modalities"] = scenes.modalities | {MASKS: {"channels": 1, "dtype": "uint16"}}
     if cut:
         info["scenes"] = {"labels": f"{scenes.path.stem}.scenes.json", "tiled": cut.overlap is not None}
+        info["tiling"] = {"size": cut.size, "overlap": cut.overlap}
     return Manifest(scenes.path, scenes.coco | {"info": info, "images": images, "annotations": annotations})
 
 
@@ -104,7 +83,7 @@ def _frames(scene: Entry, cut: Cut | None) -> list[Entry]:
     return [
         {"name": f"{scene['name']}_{part[0]}_{part[1]}", "scene": scene["name"], "part": part, "width": w, "height": h}
         | {"tags": scene["tags"], "files": {}, "bytes": {}}
-        for part, (w, h) in cut.windows(scene["height"], scene["width"])
+        for part, (w, h) in ((list(one.box), one.size) for one in cut.windows(scene["height"], scene["width"]))
     ]
 
 
