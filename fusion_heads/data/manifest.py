@@ -51,7 +51,8 @@ class Manifest:
     def names(self) -> Names:
         """The names of the frames that a model sees. If those were cut from scenes, `to_scenes` names the scenes."""
         frames = {image["id"]: image["name"] for image in self.images}
-        return Names(frames, dict(enumerate(self.classes, 1)), self.split)
+        files = {image["id"]: self._source_files(image) for image in self.images}
+        return Names(frames, dict(enumerate(self.classes, 1)), self.split, files)
 
     @cached_property
     def positions(self) -> dict[ImageId, int]:
@@ -71,8 +72,7 @@ class Manifest:
         nearby = Path(os.path.normpath(self._folder / info["root"]))
         if "absolute_root" not in info:
             return nearby
-        files = (name for image in self.images for name in image["files"].values())
-        first = next((name for name in files if name and not self._is_generated(name)), "")
+        first = next((name for image in self.images for name in self._source_files(image)), "")
         original = Path(info["absolute_root"])
         if not (nearby / first).exists() and (original / first).exists():
             return original
@@ -138,6 +138,9 @@ class Manifest:
     @cached_property
     def _folder(self) -> Path:
         return self.path.resolve().parent
+
+    def _source_files(self, image: Image) -> list[str]:
+        return [name for name in image["files"].values() if name and not self._is_generated(name)]
 
     def _is_generated(self, name: str) -> bool:
         """Tiles and packed masks lie beside the manifest, even where it gives them an absolute path."""

@@ -12,8 +12,8 @@ from fusion_heads.data.io.detections import save_detections
 from fusion_heads.data.prepare.card import load_card
 from fusion_heads.data.prepare.pipeline import prepare
 from fusion_heads.data.prepare.tiles import Cut
+from fusion_heads.data.tiling import to_scenes
 from fusion_heads.errors import InputError
-from fusion_heads.late.tiles import to_scenes
 from fusion_heads.metrics import Metric, read_labels
 from fusion_heads.structures.detections import Detections
 
