@@ -8,7 +8,7 @@ import torch
 from mmengine.dataset import pseudo_collate
 from timing import show, side_by_side
 
-from fusion_heads.cli.arguments.key_values import key_values
+from fusion_heads.key_values import key_values
 from fusion_heads.models.predictor import Predictor
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fusion_heads.cli.arguments.config import add_checkpoint, add_config, config_from
-from fusion_heads.cli.arguments.key_values import key_values
+from fusion_heads.key_values import key_values
 
 
 def add_arguments(parser: ArgumentParser) -> None:

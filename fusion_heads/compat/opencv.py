@@ -1,12 +1,8 @@
-"""mmcv and MMEngine depend on OpenCV's GUI build, which cannot be imported on a server without libGL."""
+"""OpenCV, or an error that says how to get a build that loads."""
 
-from fusion_heads.errors import InputError
+from fusion_heads.compat.startup import explaining_opencv
 
-FIX = "pip uninstall -y opencv-python && pip install --force-reinstall --no-deps opencv-python-headless"
-
-try:
+with explaining_opencv():
     import cv2
-except ImportError as error:
-    raise InputError(f"OpenCV cannot be loaded ({error}). Swap it for the headless build:\n  {FIX}") from None
 
 __all__ = ["cv2"]

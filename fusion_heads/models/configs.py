@@ -1,5 +1,6 @@
 """Reading one of our configs outside `mim`."""
 
+import copy
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from fusion_heads import shipped
 from fusion_heads.errors import InputError
 from fusion_heads.late.plugins import load_plugins
 from fusion_heads.late.registry import find_rule
+from fusion_heads.models.config_keys import check_options
 from fusion_heads.models.detectors.fusion_detector import used_modalities
 
 
@@ -21,7 +23,12 @@ def read_config(path: str | Path, options: dict[str, Any] | None = None) -> Conf
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "pkg_resources is deprecated")
         cfg = Config.fromfile(found)
-    cfg.merge_from_dict(options or {})
+    in_file = cfg.to_dict()
+    try:
+        cfg.merge_from_dict(copy.deepcopy(options or {}))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path}: the options do not fit this config: {error}") from None
+    check_options(path, in_file, cfg.to_dict(), options or {})
     if "sensors" not in cfg.get("model", {}):
         raise InputError(f"{path}: has no model.sensors. Use a config that inherits one of ours.")
     return cfg

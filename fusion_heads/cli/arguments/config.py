@@ -3,8 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from fusion_heads.cli.arguments.key_values import key_values
-
 
 def add_config(parser: ArgumentParser) -> None:
     parser.add_argument("config")
@@ -16,10 +14,7 @@ def add_checkpoint(parser: ArgumentParser) -> None:
 
 
 def config_from(args: Namespace) -> Any:
+    from fusion_heads.compat.configs import parse_options
     from fusion_heads.models.configs import read_config
 
-    # isort: split
-    from mmengine.config import DictAction
-
-    options = key_values("--cfg-options", args.cfg_options)
-    return read_config(args.config, {key: DictAction._parse_iterable(value) for key, value in options.items()})
+    return read_config(args.config, parse_options(args.cfg_options))

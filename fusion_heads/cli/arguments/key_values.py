@@ -1,13 +1,5 @@
-"""Arguments of the form KEY=VALUE."""
+"""Moved to `fusion_heads.key_values`."""
 
-from fusion_heads.errors import InputError
+from fusion_heads.key_values import key_values
 
-
-def key_values(flag: str, arguments: list[str]) -> dict[str, str]:
-    pairs = {}
-    for argument in arguments:
-        key, equals, value = argument.partition("=")
-        if not (key and equals and value) or key in pairs:
-            raise InputError(f"{flag} {argument}: give KEY=VALUE, once for each key.")
-        pairs[key] = value
-    return pairs
+__all__ = ["key_values"]

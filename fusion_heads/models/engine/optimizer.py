@@ -7,6 +7,8 @@ from mmengine.optim import OptimWrapper
 from mmengine.registry import OPTIM_WRAPPERS
 from torch import Tensor
 
+from fusion_heads.compat.private import clip_gradients
+
 
 @OPTIM_WRAPPERS.register_module()
 class ScalingOptimWrapper(OptimWrapper):
@@ -31,7 +33,7 @@ class ScalingOptimWrapper(OptimWrapper):
             return super().step(**kwargs)
         if self.clip_grad_kwargs:
             self.scaler.unscale_(self.optimizer)
-            self._clip_grad()
+            clip_gradients(self)
         self.scaler.step(self.optimizer, **kwargs)
         self.scaler.update()
 

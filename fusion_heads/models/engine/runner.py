@@ -15,12 +15,13 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from fusion_heads.compat.checkpoints import drop_logs
+from fusion_heads.compat.command_line import as_given, command_line
 from fusion_heads.compat.devices import check_cuda
 from fusion_heads.compat.distributed import start_on_cpu
-from fusion_heads.compat.resume import cleared_load_from
 from fusion_heads.errors import InputError
 from fusion_heads.files import replacing
 from fusion_heads.models.backbones.multi_stream import FusionBackbone
+from fusion_heads.models.configs import read_config
 from fusion_heads.models.engine.checkpoints import load_weights
 from fusion_heads.models.engine.loaders import tuned_loader
 from fusion_heads.models.engine.optimizer import tuned
@@ -38,6 +39,8 @@ class FusionRunner(Runner):
     @classmethod
     def from_cfg(cls, cfg: Config) -> "FusionRunner":
         check_cuda()
+        if options := command_line(cfg).options:
+            read_config(cfg.filename, options)  # refuses a key that nothing reads
         if (cfg.get("optim_wrapper") or {}).get("type") == "AmpOptimWrapper":
             # --amp asks for fp16 everywhere, in which RoI areas overflow, and it asserts on a CPU.
             cfg = copy.deepcopy(cfg)
@@ -86,7 +89,7 @@ class FusionRunner(Runner):
             # Every checkpoint is whole. MMEngine's note of the last one can lag, or point into a folder since moved.
             saved = [path for kind in ("epoch", "iter") for path in Path(self.work_dir).glob(f"{kind}_*.pth")]
             self._resume = bool(saved)
-            self._load_from = str(max(saved, key=_recency)) if saved else cleared_load_from(self.cfg)
+            self._load_from = str(max(saved, key=_recency)) if saved else as_given(self.cfg, "load_from")
         if self._load_from is not None:
             for module in self.detector.modules():
                 if isinstance(module, FusionBackbone):

@@ -8,6 +8,8 @@ from mmdet.models.backbones.resnet import BasicBlock, Bottleneck
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
+from fusion_heads.compat.private import convolve
+
 
 @MODELS.register_module()
 class FastResNet(ResNet):
@@ -53,7 +55,7 @@ def conv_norm(conv: nn.Conv2d, norm: nn.Module, x: Tensor) -> Tensor:
     if norm.running_mean is None or norm.running_var is None or not norm.affine:
         return norm(conv(x))
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-    return conv._conv_forward(x, conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale)
+    return convolve(conv, x, conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale)
 
 
 def _shortcut(block: Any, x: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fusion_heads.compat.private import autocast_is_on
 from fusion_heads.models.fast.cpu.winograd import winograd
 
 
@@ -16,7 +17,7 @@ class FastConv2d(nn.Conv2d):
             if pixels <= 3 * self.out_channels:
                 return as_product(input, weight, bias, self.stride)
             # Winograd is too inexact for 16 bits, and with few channels its transforms cost what it saves.
-            fp32 = input.dtype == torch.float32 and not torch._C._is_any_autocast_enabled()
+            fp32 = input.dtype == torch.float32 and not autocast_is_on()
             if fp32 and self.stride == (1, 1) and min(weight.shape[:2]) >= 96:
                 return winograd(input, weight, bias)
         elif input.is_cpu and self.in_channels > 4 and self.kernel_size[0] > 3 and self.groups == 1:
