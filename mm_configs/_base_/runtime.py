@@ -13,8 +13,3 @@ env_cfg = dict(mp_cfg=dict(mp_start_method="fork", opencv_num_threads=0), dist_c
 randomness = dict(seed=0)
 load_from = None
 resume = False
-
-val_cfg = dict(type="ValLoop")
-test_cfg = dict(type="TestLoop")
-val_evaluator = dict(type="ManifestMetric", cap=100)
-test_evaluator = dict(type="ManifestMetric", cap=100)

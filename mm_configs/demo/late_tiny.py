@@ -1,4 +1,4 @@
-_base_ = "../_base_/demo.py"
+_base_ = "../_base_/recipes/demo_tiny.py"
 
 model = dict(
     type="LateFusion",

@@ -1,3 +1,3 @@
-_base_ = "../_base_/demo.py"
+_base_ = "../_base_/recipes/demo_tiny.py"
 
 model = dict(streams=[["rgb"]])

@@ -1,4 +1,29 @@
-_base_ = "../_base_/dota_r50.py"
+_base_ = "../_base_/recipes/dota_r50.py"
 
 model = dict(streams=[["rgb", "maps"]])
-train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(maps=dict(method="distance")))
+
+flip = dict(type="RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"])
+train_dataloader = dict(
+    dataset=dict(
+        maps=dict(method="distance"),
+        pipeline=[
+            dict(type="LoadModalities"),
+            dict(type="LoadAnnotations"),
+            dict(type="Registered", transforms=[flip]),
+            dict(type="ProbabilityMaps"),
+            dict(type="PackModalities"),
+        ],
+    )
+)
+val_dataloader = test_dataloader = dict(
+    dataset=dict(
+        maps=dict(method="distance"),
+        pipeline=[
+            dict(type="LoadModalities"),
+            dict(type="LoadAnnotations"),
+            dict(type="ProbabilityMaps"),
+            dict(type="PackModalities"),
+        ],
+    )
+)
+del flip

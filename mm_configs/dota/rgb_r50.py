@@ -1,3 +1,3 @@
-_base_ = "../_base_/dota_r50.py"
+_base_ = "../_base_/recipes/dota_r50.py"
 
 model = dict(streams=[["rgb"]])

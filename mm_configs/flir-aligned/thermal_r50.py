@@ -1,3 +1,3 @@
-_base_ = "../_base_/flir_aligned_r50.py"
+_base_ = "../_base_/recipes/flir_aligned_r50.py"
 
 model = dict(streams=[["thermal"]])

@@ -1,4 +1,4 @@
-_base_ = "../_base_/flir_v1_r50.py"
+_base_ = "../_base_/recipes/flir_v1_r50.py"
 
 model = dict(
     type="LateFusion",

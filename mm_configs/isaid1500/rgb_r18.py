@@ -1,3 +1,3 @@
-_base_ = "../_base_/isaid1500_r18.py"
+_base_ = "../_base_/recipes/isaid1500_r18.py"
 
 model = dict(streams=[["rgb"]])

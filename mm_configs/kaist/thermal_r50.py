@@ -1,3 +1,3 @@
-_base_ = "../_base_/kaist_r50.py"
+_base_ = "../_base_/recipes/kaist_r50.py"
 
 model = dict(streams=[["thermal"]])

@@ -1,3 +1,3 @@
-_base_ = "../_base_/llvip_r50.py"
+_base_ = "../_base_/recipes/llvip_r50.py"
 
 model = dict(streams=[["rgb"], ["thermal"]])

@@ -1,4 +1,4 @@
-_base_ = "../_base_/m3fd_r50.py"
+_base_ = "../_base_/recipes/m3fd_r50.py"
 
 model = dict(
     type="LateFusion",

@@ -1,3 +1,3 @@
-_base_ = "../_base_/m3fd_r50.py"
+_base_ = "../_base_/recipes/m3fd_r50.py"
 
 model = dict(streams=[["rgb"], ["thermal"]])

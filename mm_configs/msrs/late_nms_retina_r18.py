@@ -1,4 +1,4 @@
-_base_ = "../_base_/msrs_retina_r18.py"
+_base_ = "../_base_/recipes/msrs_retina_r18.py"
 
 model = dict(
     type="LateFusion",

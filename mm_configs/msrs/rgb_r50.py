@@ -1,3 +1,3 @@
-_base_ = "../_base_/msrs_r50.py"
+_base_ = "../_base_/recipes/msrs_r50.py"
 
 model = dict(streams=[["rgb"]])

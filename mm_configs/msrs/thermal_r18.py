@@ -1,3 +1,3 @@
-_base_ = "../_base_/msrs_r18.py"
+_base_ = "../_base_/recipes/msrs_r18.py"
 
 model = dict(streams=[["thermal"]])

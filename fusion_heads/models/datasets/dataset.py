@@ -9,9 +9,13 @@ from mmengine.dataset import BaseDataset
 
 from fusion_heads.data.manifest import MASKS, Manifest, dataset_folder, load_manifest
 from fusion_heads.errors import InputError
+from fusion_heads.files import check_keys
 from fusion_heads.maps.views import check_masks
-from fusion_heads.models.datasets.transforms.geometry import ObjectCrop
-from fusion_heads.models.datasets.transforms.maps import ProbabilityMaps
+from fusion_heads.models.datasets import sampler  # noqa: F401
+from fusion_heads.models.datasets.transforms import corruptions, geometry, loading  # noqa: F401
+from fusion_heads.models.datasets.transforms.maps import MapMaker, ProbabilityMaps
+
+_MAP_OPTIONS = {"classes", "alpha", "radius", "shift", "fault", "seed", "realign"}
 
 
 def open_manifest(name: str, split: str, data_root: str | None = None) -> Manifest:
@@ -22,9 +26,11 @@ def open_manifest(name: str, split: str, data_root: str | None = None) -> Manife
 class ManifestDataset(BaseDataset):
     """Reads `<data_root>/<split>.json`, where `data_root` defaults to `$FUSION_HEADS_DATA/<name>`.
 
-    `modalities` are the ones to load, all by default. `maps` are the arguments of `ProbabilityMaps`, which then runs
-    on the manifest's masks just before the pipeline's own `ObjectCrop` or else its last step, with fixed shifts in
-    `test_mode`. Other arguments are those of MMEngine's `BaseDataset`.
+    `modalities` are the ones to load, all by default. `maps` are the options of the pipeline's `ProbabilityMaps`, as
+    `MapMaker` takes them; shifts are fixed in `test_mode`. Other arguments are those of MMEngine's `BaseDataset`.
+
+    A frame's `img_id` is its id in the manifest. Its `frame_number` is its position there, from 1, and seeds its
+    fixed shifts and faults.
     """
 
     def __init__(
@@ -37,7 +43,8 @@ class ManifestDataset(BaseDataset):
         **base: Any,
     ) -> None:
         self._location = (name, split, data_root)
-        self._modalities, self._maps = modalities, maps
+        self._modalities = modalities
+        self._maps = maps
         super().__init__(**base)
 
     def get_cat_ids(self, idx: int) -> list[int]:
@@ -46,37 +53,60 @@ class ManifestDataset(BaseDataset):
 
     def load_data_list(self) -> list[dict[str, Any]]:
         manifest = open_manifest(*self._location)
-        names = list(self._modalities or [name for name in manifest.modalities if name != MASKS])
+        modalities = list(self._modalities or [name for name in manifest.modalities if name != MASKS])
+        for name in modalities:
+            if name not in manifest.modalities:
+                known = ", ".join(manifest.modalities)
+                raise InputError(f"dataset.modalities: {manifest.path} has no {name!r}. Use {known}.")
+        self._set_up_maps(manifest, modalities)
         if self._maps:
-            check_masks(manifest)
-            names.append(MASKS)
-            options = {"seed": 0 if self.test_mode else None, **self._maps}
-            # Maps depend on the whole frame, and shifts on its width.
-            steps = self.pipeline.transforms
-            place = next((index for index, step in enumerate(steps) if isinstance(step, ObjectCrop)), -1)
-            steps.insert(place, ProbabilityMaps(**options, names=manifest.classes, manifest=manifest))
-        if unknown := set(names) - manifest.modalities.keys():
-            raise InputError(
-                f"dataset.modalities: {manifest.path} has no {unknown.pop()!r}. Use {', '.join(manifest.modalities)}."
-            )
-        manifest.check_files(names)
+            modalities.append(MASKS)
+        manifest.check_files(modalities)
         self._metainfo.update(classes=tuple(manifest.classes), manifest=str(manifest.path))
 
-        instances = defaultdict(list)
-        for annotation in manifest.coco["annotations"]:
-            x, y, w, h = annotation["bbox"]
-            label, ignored = annotation["category_id"] - 1, annotation["iscrowd"]
-            instances[annotation["image_id"]].append(
-                {"bbox": [x, y, x + w, y + h], "bbox_label": label, "ignore_flag": ignored}
-            )
+        instances = _instances_by_image(manifest)
+        first_modality = next(iter(manifest.modalities))
         return [
             {
                 "img_id": image["id"],
-                "img_path": str(manifest.file(image, next(iter(manifest.modalities)))),
+                "frame_number": number,
+                "img_path": str(manifest.file(image, first_modality)),
                 "height": image["height"],
                 "width": image["width"],
-                "files": {name: manifest.source(image, name) for name in names},
+                "files": {name: manifest.source(image, name) for name in modalities},
                 "instances": instances[image["id"]],
             }
-            for image in manifest.images
+            for number, image in enumerate(manifest.images, 1)
         ]
+
+    def _set_up_maps(self, manifest: Manifest, modalities: list[str]) -> None:
+        """Hand `maps` to the step that they are for. Neither is of any use without the other."""
+        steps = [step for step in self.pipeline.transforms if isinstance(step, ProbabilityMaps)]
+        if not self._maps:
+            if steps and "maps" not in modalities:
+                raise InputError("dataset.pipeline has ProbabilityMaps, but dataset.maps is not set. Give its method.")
+            return
+        check_keys("dataset.maps", self._maps, {"method"}, _MAP_OPTIONS)
+        check_masks(manifest)
+        if len(steps) != 1:
+            raise InputError(
+                f"dataset.maps is set, so the {self._location[1]} pipeline needs dict(type='ProbabilityMaps') once: "
+                "after Registered, and before an ObjectCrop outside it and PackModalities."
+            )
+        options = {"seed": 0 if self.test_mode else None, **self._maps}
+        steps[0].maker = MapMaker(manifest.classes, manifest, **options)
+
+
+def _instances_by_image(manifest: Manifest) -> dict[int | str, list[dict[str, Any]]]:
+    """The boxes as MMDetection's `LoadAnnotations` takes them, with labels from 0."""
+    instances = defaultdict(list)
+    for annotation in manifest.coco["annotations"]:
+        x, y, width, height = annotation["bbox"]
+        instances[annotation["image_id"]].append(
+            {
+                "bbox": [x, y, x + width, y + height],
+                "bbox_label": annotation["category_id"] - 1,
+                "ignore_flag": annotation["iscrowd"],
+            }
+        )
+    return instances

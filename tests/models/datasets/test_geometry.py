@@ -6,7 +6,8 @@ from mmdet.structures.bbox import HorizontalBoxes
 from mmengine.dataset import Compose
 from mmengine.registry import init_default_scope
 
-from fusion_heads.models.datasets.transforms.geometry import ObjectCrop, PackModalities
+from fusion_heads.models.datasets.transforms.geometry import ObjectCrop
+from fusion_heads.models.datasets.transforms.loading import PackModalities
 
 BOX = [100, 60, 160, 150]
 LAYOUTS = {1: [1], 3: [3], 4: [3, 1], 6: [3, 3], 18: [3, 15]}

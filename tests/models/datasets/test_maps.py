@@ -12,15 +12,13 @@ from fusion_heads.data.prepare.tiles import Cut
 from fusion_heads.errors import InputError
 from fusion_heads.late import read_detections
 from fusion_heads.models.datasets.transforms.geometry import Registered
-from fusion_heads.models.datasets.transforms.maps import ProbabilityMaps
+from fusion_heads.models.datasets.transforms.maps import MapMaker
 
 
-def maps(image=1, **options):
+def maps(frame_number=1, **options):
     masks = np.zeros((200, 200, 1), np.uint16)
     masks[99:102, 99:102] = 0b101
-    return ProbabilityMaps("binary", ["a", "b", "c"], **options)({"images": {"masks": masks}, "img_id": image})[
-        "images"
-    ]["maps"]
+    return MapMaker(["a", "b", "c"], None, "binary", **options)(masks[..., 0], frame_number)
 
 
 def test_each_class_moves_on_its_own_by_5_to_10_percent_in_any_direction():
@@ -37,7 +35,7 @@ def test_each_class_moves_on_its_own_by_5_to_10_percent_in_any_direction():
 
 def test_with_a_seed_every_choice_of_classes_meets_the_same_shifts():
     np.testing.assert_array_equal(maps(seed=0, classes=["C"])[..., 0], maps(seed=0)[..., 2])
-    assert not np.array_equal(maps(seed=0), maps(image=2, seed=0))
+    assert not np.array_equal(maps(seed=0), maps(frame_number=2, seed=0))
     with pytest.raises(InputError, match="unknown class 'd'"):
         maps(classes=["d"])
 

@@ -23,7 +23,7 @@ LATE = dict(model__type="LateFusion", model__members=MEMBERS, model__rule="bayes
 
 
 def late_runner(folder, **options):
-    return runner("_base_/demo", folder, **(LATE | options))
+    return runner("_base_/recipes/demo_tiny", folder, **(LATE | options))
 
 
 def test_mim_trains_is_killed_resumes_and_tests(tmp_path):

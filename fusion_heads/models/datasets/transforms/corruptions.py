@@ -11,25 +11,31 @@ from mmengine.config import Config
 from fusion_heads.errors import InputError
 from fusion_heads.maps.misalignment import CONDITIONS
 from fusion_heads.maps.shifts import random_shift, shifted
+from fusion_heads.models.datasets.transforms import Results
 
-FAULTS = ("dark", "noisy", "shifted")
+SENSOR_FAULTS = ("dark", "noisy", "shifted")
+FAULTS = SENSOR_FAULTS
 
 
 @TRANSFORMS.register_module()
 class SensorFault(BaseTransform):
-    """Spoils one of `images`, the same way each time for one `img_id`. The boxes stay where they are.
+    """Spoils one of `images`, the same way each time for one `frame_number`. The boxes stay where they are.
 
     `dark` is all zeros. `noisy` adds Gaussian noise of `noise` times each channel's `std`. `shifted` moves the image by
     `shift` times its width in a random direction, and fills with zeros.
     """
 
     def __init__(self, modality: str, fault: str, std: list[float], noise: float = 0.5, shift: float = 0.02) -> None:
-        if fault not in FAULTS:
-            raise InputError(f"Unknown fault {fault!r}. Use {', '.join(FAULTS)}.")
-        self.modality, self.fault, self.sigma, self.shift = modality, fault, noise * np.array(std), shift
+        if fault not in SENSOR_FAULTS:
+            raise InputError(f"Unknown fault {fault!r}. Use {', '.join(SENSOR_FAULTS)}.")
+        self.modality = modality
+        self.fault = fault
+        self.sigma = noise * np.array(std)
+        self.shift = shift
 
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        image, rng = results["images"][self.modality], np.random.default_rng(results["img_id"])
+    def transform(self, results: Results) -> Results:
+        image = results["images"][self.modality]
+        rng = np.random.default_rng(results["frame_number"])
         if self.fault == "dark":
             spoiled = np.zeros_like(image)
         elif self.fault == "shifted":
@@ -37,20 +43,24 @@ class SensorFault(BaseTransform):
         else:
             spoiled = image + rng.standard_normal(image.shape, np.float32) * self.sigma
             if image.dtype.kind != "f":
-                spoiled = spoiled.round().clip(np.iinfo(image.dtype).min, np.iinfo(image.dtype).max)
+                limits = np.iinfo(image.dtype)
+                spoiled = spoiled.round().clip(limits.min, limits.max)
         results["images"][self.modality] = spoiled.astype(image.dtype)
         return results
 
 
 def with_fault(cfg: Config, split: str, modality: str, fault: str) -> dict[str, Any]:
-    """The split's dataloader config, with the fault applied as soon as a frame is loaded."""
-    loader, sensor = copy.deepcopy(cfg[f"{split}_dataloader"]), cfg.model.sensors[modality]
+    """A copy of the split's dataloader config, with the fault set in `dataset.maps` or in its `LoadModalities`."""
+    loader = copy.deepcopy(cfg[f"{split}_dataloader"])
     if modality == "maps" and loader.dataset.get("maps") and fault in CONDITIONS:
         loader.dataset.maps.update(CONDITIONS[fault])
         return loader
-    std = sensor["std"][:: -1 if sensor.get("bgr_to_rgb") else 1]
-    loaded = [step["type"] for step in loader.dataset.pipeline].index("LoadModalities")
-    loader.dataset.pipeline.insert(
-        loaded + 1, {"type": "SensorFault", "modality": modality, "fault": fault, "std": std}
-    )
+
+    loading = next((step for step in loader.dataset.pipeline if step["type"] == "LoadModalities"), None)
+    if loading is None:
+        raise InputError(f"{split}_dataloader.dataset.pipeline has no LoadModalities, which applies a sensor's fault.")
+    sensor = cfg.model.sensors[modality]
+    # The statistics are in RGB order, and the image is not yet.
+    std = sensor["std"][::-1] if sensor.get("bgr_to_rgb") else sensor["std"]
+    loading["fault"] = {"type": "SensorFault", "modality": modality, "fault": fault, "std": std}
     return loader

@@ -1,83 +1,25 @@
-"""Loading, moving and stacking the modalities of a frame, which travel as `images`: name -> [H, W, C]."""
+"""Moving every modality of a frame, and its boxes, in the same way."""
 
 import copy
 import random
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import mmcv.transforms as mmcv_transforms
+import mmdet.datasets.transforms as mmdet_transforms
 import numpy as np
 from mmcv.transforms import BaseTransform
-from mmdet.datasets.transforms import PackDetInputs
 from mmdet.registry import TRANSFORMS
+from mmdet.structures.bbox import get_box_tensor
 from mmengine.dataset import Compose
 
 from fusion_heads.compat.opencv import cv2
-from fusion_heads.data.io.images import read_image
 from fusion_heads.data.manifest import MASKS
 from fusion_heads.errors import InputError
+from fusion_heads.models.datasets.transforms import Results
 
-Results = dict[str, Any]
 _INSIDE = 1e4  # unlike any value that a transform pads with
-
-
-@TRANSFORMS.register_module()
-class LoadModalities(BaseTransform):
-    """Reads `files`; adds `images`, `img_shape` and `ori_shape`. Each modality keeps its own dtype."""
-
-    def transform(self, results: Results) -> Results:
-        results["images"] = {name: read_image(**file) for name, file in results.pop("files").items()}
-        results["img_shape"] = results["ori_shape"] = (results["height"], results["width"])
-        return results
-
-
-@TRANSFORMS.register_module()
-class Registered(BaseTransform):
-    """Gives every modality, and the boxes, the same geometry from ordinary single-image `transforms`.
-
-    Many of those fail or lose data at any other channel count, so they run on three channels at a time, with the
-    same random numbers each time. Changes `images` and whatever the transforms change.
-    """
-
-    def __init__(self, transforms: list[Any]) -> None:
-        self.transforms = Compose(transforms)
-
-    def transform(self, results: Results) -> Results | None:
-        if "mix_results" in results:
-            raise InputError("Registered cannot wrap transforms that mix several frames, such as Mosaic. Remove it.")
-        numpy_state, python_state = np.random.get_state(), random.getstate()
-        rest = {key: value for key, value in results.items() if key not in ("images", "instances")}
-        images = {}
-        for name, image in results["images"].items():
-            parts = []
-            for triple in [_coordinates(image)] if name == MASKS else _triples(image):
-                np.random.set_state(numpy_state)
-                random.setstate(python_state)
-                moved = self.transforms(copy.deepcopy(rest) | {"img": triple})
-                if moved is None:
-                    return None
-                parts.append(moved.pop("img"))
-            whole = np.dstack(parts) if len(parts) > 1 else parts[0]
-            images[name] = _nearest(image, whole) if name == MASKS else whole[..., : image.shape[2]]
-        return results | moved | {"images": images}
-
-
-def _triples(image: np.ndarray) -> list[np.ndarray]:
-    """Copies of three channels each. The last channel fills the last one."""
-    *full, last = (image[..., start : start + 3] for start in range(0, image.shape[2], 3))
-    filled = last.copy() if last.shape[2] == 3 else cv2.merge([last[..., 0], last[..., -1], last[..., -1]])
-    return [*(part.copy() for part in full), filled]
-
-
-def _coordinates(image: np.ndarray) -> np.ndarray:
-    """Masks must not be blended, so each pixel's x and y go through the transforms in their place."""
-    grid = np.full((*image.shape[:2], 3), _INSIDE, np.float32)
-    grid[..., 0], grid[..., 1] = np.arange(image.shape[1]), np.arange(image.shape[0])[:, None]
-    return grid
-
-
-def _nearest(image: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
-    x, y, inside = cv2.split(np.ascontiguousarray(coordinates))
-    x[abs(inside - _INSIDE) > 1] = -9
-    return cv2.remap(image, x, y, cv2.INTER_NEAREST)[..., None]
+_OUTSIDE = -9  # a coordinate that `cv2.remap` fills with zero
 
 
 @TRANSFORMS.register_module()
@@ -89,48 +31,158 @@ class ObjectCrop(BaseTransform):
     """
 
     def __init__(self, size: tuple[int, int], on_object: float = 0.8, min_visible: float = 0.4) -> None:
-        self.size, self.on_object, self.min_visible = np.array(size), on_object, min_visible
+        self.size = np.array(size)
+        self.on_object = on_object
+        self.min_visible = min_visible
 
     def transform(self, results: Results) -> Results:
-        boxes, ignored = results["gt_bboxes"], results["gt_ignore_flags"].astype(bool)
         whole = results["img"] if "img" in results else next(iter(results["images"].values()))
-        slack = np.maximum(np.array(whole.shape[1::-1]) - self.size, 0)
-        corner = np.random.uniform(0, 1, 2) * slack
-        if not ignored.all() and np.random.rand() < self.on_object:
-            labels = results["gt_bboxes_labels"]
-            of_class = ~ignored & (labels == np.random.choice(np.unique(labels[~ignored])))
-            centre = boxes.centers.numpy()[np.random.choice(np.flatnonzero(of_class))]
-            corner = centre - np.random.uniform(0.15, 0.85, 2) * self.size
-        x, y = corner.round().clip(0, slack).astype(int).tolist()
-
-        part = np.s_[y : y + self.size[1], x : x + self.size[0]]
+        x, y = self._corner(results, np.array(whole.shape[1::-1]))
+        window = np.s_[y : y + self.size[1], x : x + self.size[0]]
         if "img" in results:
-            results["img"] = whole[part]
+            results["img"] = whole[window]
         else:
-            results["images"] = {name: image[part] for name, image in results["images"].items()}
-        results["img_shape"] = whole[part].shape[:2]
-        before = boxes.areas.numpy()
+            results["images"] = {name: image[window] for name, image in results["images"].items()}
+        results["img_shape"] = whole[window].shape[:2]
+
+        boxes = results["gt_bboxes"]
+        area_before = boxes.areas.numpy()
         boxes.translate_([-x, -y])
         boxes.clip_(results["img_shape"])
-        after = boxes.areas.numpy()
-        inside = after > 0
+        area_after = boxes.areas.numpy()
+        inside = area_after > 0
+        ignored = results["gt_ignore_flags"].astype(bool) | (area_after < self.min_visible * area_before)
         results["gt_bboxes"] = boxes[inside]
         results["gt_bboxes_labels"] = results["gt_bboxes_labels"][inside]
-        results["gt_ignore_flags"] = (ignored | (after < self.min_visible * before))[inside]
+        results["gt_ignore_flags"] = ignored[inside]
         return results
+
+    def _corner(self, results: Results, frame_size: np.ndarray) -> list[int]:
+        """The crop's left and top."""
+        counted = ~results["gt_ignore_flags"].astype(bool)
+        slack = np.maximum(frame_size - self.size, 0)
+        corner = np.random.uniform(0, 1, 2) * slack
+        if counted.any() and np.random.rand() < self.on_object:
+            labels = results["gt_bboxes_labels"]
+            label = np.random.choice(np.unique(labels[counted]))
+            box = np.random.choice(np.flatnonzero(counted & (labels == label)))
+            centre = results["gt_bboxes"].centers.numpy()[box]
+            corner = centre - np.random.uniform(0.15, 0.85, 2) * self.size
+        return corner.round().clip(0, slack).astype(int).tolist()
+
+
+# These move pixels without looking at their values, and keep nothing from one call to the next.
+GEOMETRIC = (
+    ObjectCrop,
+    mmcv_transforms.RandomChoiceResize,
+    mmcv_transforms.RandomResize,
+    mmdet_transforms.Expand,
+    mmdet_transforms.FilterAnnotations,
+    mmdet_transforms.FixScaleResize,
+    mmdet_transforms.FixShapeResize,
+    mmdet_transforms.MinIoURandomCrop,
+    mmdet_transforms.Pad,
+    mmdet_transforms.RandomAffine,
+    mmdet_transforms.RandomCrop,
+    mmdet_transforms.RandomFlip,
+    mmdet_transforms.RandomShift,
+    mmdet_transforms.Resize,
+    mmdet_transforms.ResizeShortestEdge,
+    mmdet_transforms.Rotate,
+    mmdet_transforms.ShearX,
+    mmdet_transforms.ShearY,
+    mmdet_transforms.TranslateX,
+    mmdet_transforms.TranslateY,
+)
+# These only choose among the transforms that they hold.
+_WRAPPERS = (
+    mmcv_transforms.Compose,
+    mmcv_transforms.RandomApply,
+    mmcv_transforms.RandomChoice,
+    mmdet_transforms.AutoAugment,
+    mmdet_transforms.RandAugment,
+    mmdet_transforms.RandomOrder,
+)
 
 
 @TRANSFORMS.register_module()
-class PackModalities(PackDetInputs):
-    """Stacks `images` into one tensor, and adds `channels` (name -> count, in stacking order) to the metainfo."""
+class Registered(BaseTransform):
+    """Gives every modality, and the boxes, the same geometry from ordinary single-image `transforms`.
 
-    def transform(self, results: Results) -> Results:
-        images = results["images"]
-        planes = [plane for image in images.values() for plane in image.transpose(2, 0, 1)]
-        # 8-bit data stays 8-bit until it is on the device; torch has little support for other unsigned types.
-        dtype = np.uint8 if all(plane.dtype == np.uint8 for plane in planes) else np.float32
-        results["img"] = np.array(planes, dtype).transpose(1, 2, 0)  # already in the order that packing wants
-        results.setdefault("scale_factor", (1.0, 1.0))
-        packed = super().transform(results)
-        packed["data_samples"].set_metainfo({"channels": {name: image.shape[2] for name, image in images.items()}})
-        return packed
+    Many of those fail or lose data at any other channel count, so they run on three channels at a time, with the
+    same random numbers each time. That is right only for geometric transforms, so any other is refused. `geometric`
+    names further classes that the user vouches for. Changes `images` and whatever the transforms change.
+    """
+
+    def __init__(self, transforms: list[Any], geometric: Sequence[str] = ()) -> None:
+        self.transforms = Compose(transforms)
+        self.geometric = [geometric] if isinstance(geometric, str) else list(geometric)
+        self._check(self.transforms.transforms)
+
+    def transform(self, results: Results) -> Results | None:
+        numpy_state, python_state = np.random.get_state(), random.getstate()
+        rest = {key: value for key, value in results.items() if key not in ("images", "instances")}
+        images = {}
+        passes = []
+        for name, image in results["images"].items():
+            triples = [_coordinates(image)] if name == MASKS else _triples(image)
+            moved_triples = []
+            for triple in triples:
+                np.random.set_state(numpy_state)
+                random.setstate(python_state)
+                moved = self.transforms(copy.deepcopy(rest) | {"img": triple})
+                if moved is None:
+                    return None
+                moved_triples.append(moved.pop("img"))
+                passes.append(moved)
+            whole = np.dstack(moved_triples) if len(moved_triples) > 1 else moved_triples[0]
+            images[name] = _nearest(image, whole) if name == MASKS else whole[..., : image.shape[2]]
+        if self.geometric:
+            self._check_same_boxes(passes)
+        return results | passes[-1] | {"images": images}
+
+    def _check(self, transforms: Iterable[Any]) -> None:
+        for transform in transforms:
+            name = getattr(transform, "__name__", type(transform).__name__)
+            if hasattr(transform, "get_indexes"):
+                raise InputError(f"Registered cannot apply {name}, which mixes several frames. Remove it.")
+            # A subclass may do anything, so the class itself must be known.
+            if type(transform) not in GEOMETRIC + _WRAPPERS and name not in self.geometric:
+                raise InputError(
+                    f"Registered cannot apply {name}: it is not known to be geometric, and a change of colour would "
+                    f"spoil the other sensors. Remove it or, if it only moves pixels, add geometric=[{name!r}]."
+                )
+            self._check(getattr(transform, "transforms", ()))
+            if isinstance(getattr(transform, "resize", None), BaseTransform):  # chosen by `resize_type`
+                self._check([transform.resize])
+
+    def _check_same_boxes(self, passes: list[Results]) -> None:
+        boxes = [get_box_tensor(moved["gt_bboxes"]) for moved in passes if "gt_bboxes" in moved]
+        if not all(other.equal(boxes[0]) for other in boxes):
+            raise InputError(
+                f"{', '.join(self.geometric)} moved the modalities in different ways. A transform in Registered must "
+                "draw from numpy.random or random alone, and must not look at the pixels' values."
+            )
+
+
+def _triples(image: np.ndarray) -> list[np.ndarray]:
+    """Copies of three channels each. The last channel fills the last one."""
+    *full, last = (image[..., start : start + 3] for start in range(0, image.shape[2], 3))
+    filled = last.copy() if last.shape[2] == 3 else cv2.merge([last[..., 0], last[..., -1], last[..., -1]])
+    return [*(triple.copy() for triple in full), filled]
+
+
+def _coordinates(masks: np.ndarray) -> np.ndarray:
+    """Masks must not be blended, so each pixel's x and y go through the transforms in their place."""
+    height, width = masks.shape[:2]
+    grid = np.full((height, width, 3), _INSIDE, np.float32)
+    grid[..., 0] = np.arange(width)
+    grid[..., 1] = np.arange(height)[:, None]
+    return grid
+
+
+def _nearest(masks: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
+    """The pixels of `masks` at the `coordinates` that came out of the transforms."""
+    x, y, inside = cv2.split(np.ascontiguousarray(coordinates))
+    x[abs(inside - _INSIDE) > 1] = _OUTSIDE
+    return cv2.remap(masks, x, y, cv2.INTER_NEAREST)[..., None]

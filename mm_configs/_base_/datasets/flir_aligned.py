@@ -1,4 +1,4 @@
-_base_ = "rgb_thermal_r50.py"
+_base_ = ["whole_frames.py", "imagenet_statistics.py"]
 
-model = dict(classes=["person", "bicycle", "car"])
+classes = ["person", "bicycle", "car"]
 train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(name="flir-aligned"))

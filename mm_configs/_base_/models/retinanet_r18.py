@@ -1,6 +1,6 @@
-"""Small size with one stage: RetinaNet on the backbone, neck, anchors and schedule of r18.py."""
+"""Small size with one stage: RetinaNet on the backbone, neck and anchors of faster_rcnn_r18.py."""
 
-_base_ = "r18.py"
+_base_ = "faster_rcnn_r18.py"
 
 model = dict(
     detector="RetinaNet",

@@ -1,6 +1,6 @@
-_base_ = "rgb_thermal_r50.py"
+_base_ = ["whole_frames.py", "imagenet_statistics.py"]
 
-model = dict(classes=["person"])
+classes = ["person"]
 train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(name="kaist"))
 # The miss rate's setting leaves out people under 55 pixels tall and those heavily occluded.
 val_evaluator = test_evaluator = dict(metric="miss-rate", setting="reasonable")

@@ -1,3 +1,5 @@
+"""MSRS has configs of both sizes, so its recipes choose the loaders."""
+
 classes = ["person", "bicycle", "car"]
 # Each sensor's own statistics, from the training frames of msrs391.
 sensors = dict(

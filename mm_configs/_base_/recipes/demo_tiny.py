@@ -1,0 +1,5 @@
+_base_ = ["../models/faster_rcnn_tiny.py", "../datasets/demo.py", "../schedules/adamw_12e.py", "../runtime.py"]
+
+model = dict(classes=_base_.pop("classes"), sensors=_base_.pop("sensors"))
+train_cfg = dict(max_epochs=4, val_interval=4)
+optim_wrapper = dict(optimizer=dict(lr=2e-3), paramwise_cfg=None)

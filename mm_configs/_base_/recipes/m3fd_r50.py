@@ -1,0 +1,3 @@
+_base_ = ["../models/faster_rcnn_r50.py", "../datasets/m3fd.py", "../schedules/sgd_1x.py", "../runtime.py"]
+
+model = dict(classes=_base_.pop("classes"), sensors=_base_.pop("sensors"))

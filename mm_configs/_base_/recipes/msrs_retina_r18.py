@@ -1,0 +1,10 @@
+_base_ = [
+    "../models/retinanet_r18.py",
+    "../datasets/msrs.py",
+    "../datasets/object_crops.py",
+    "../schedules/adamw_12e.py",
+    "../runtime.py",
+]
+
+model = dict(classes=_base_.pop("classes"), sensors=_base_.pop("sensors"))
+train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(name="msrs"))
