@@ -34,7 +34,7 @@ def mask_evidence(table: Detections, masks: Masks, reach: float, propose: bool) 
             if count := len(objects):
                 image, labels = np.repeat(found.image[:1], count), np.full(count, label)
                 proposals.append(
-                    Detections(image, view.in_image(objects), np.full(count, 0.5), labels, seen=table.seen)
+                    Detections(image, view.window.to_scene(objects), np.full(count, 0.5), labels, seen=table.seen)
                 )
                 doubts.append(np.log1p(aligned.error / np.maximum(area(objects), 1) ** 0.5))
                 frames += [view.frame] * count

@@ -13,11 +13,12 @@ from fusion_heads.maps.shifts import SHIFT, random_shift, shifted
 
 ClassMasks = dict[int, np.ndarray]  # category id -> [H, W] bool; a class that is left out has an empty mask
 OtherMasks = Callable[[np.random.Generator], np.ndarray]
-FAULTS = ("each-object", "missing-and-false", "other-image")
-# What a sweep tries, as arguments of Misalignment.
+MASK_FAULTS = ("each-object", "missing-and-false", "other-image")
+SENSOR_FAULTS = ("dark", "noisy", "shifted")  # what a sweep tries on any other modality
+# What a sweep tries on masks, as arguments of Misalignment.
 CONDITIONS: dict[str, dict[str, Any]] = {
     **{f"shift {size:g}%": {"shift": (size / 100, size / 100)} for size in (0, 2.5, 5, 10, 15, 20)},
-    **{fault: {"fault": fault} for fault in FAULTS},
+    **{fault: {"fault": fault} for fault in MASK_FAULTS},
 }
 _LOST, _STRAY = 0.25, 0.1
 
@@ -42,8 +43,8 @@ class Misalignment:
     def __post_init__(self) -> None:
         if np.shape(self.shift) != (2,) or not 0 <= self.shift[0] <= self.shift[1] <= 1:
             raise InputError("maps.shift must be the shortest and longest shift, as fractions of the width.")
-        if self.fault not in (None, *FAULTS):
-            raise InputError(f"maps.fault is {self.fault!r}. Use {', '.join(FAULTS)}.")
+        if self.fault not in (None, *MASK_FAULTS):
+            raise InputError(f"maps.fault is {self.fault!r}. Use {', '.join(MASK_FAULTS)}.")
 
     def apply(self, packed: np.ndarray, classes: int, frame: int, other: OtherMasks | None = None) -> ClassMasks:
         """Bit k of `packed` [H, W] is category k + 1. `other` draws such masks from another frame."""

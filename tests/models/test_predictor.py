@@ -104,7 +104,7 @@ def test_faults_are_fixed_for_each_frame_and_keep_the_dtype():
     image = np.full((100, 200, 1), 30_000, np.uint16)
 
     def spoiled(fault, frame=1):
-        return SensorFault("ir", fault, [100])({"images": {"ir": image}, "img_id": frame})["images"]["ir"]
+        return SensorFault("ir", fault, [100])({"images": {"ir": image}, "frame_number": frame})["images"]["ir"]
 
     assert not spoiled("dark").any()
     assert spoiled("noisy").dtype == np.uint16

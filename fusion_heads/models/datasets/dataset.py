@@ -10,9 +10,7 @@ from mmengine.dataset import BaseDataset
 from fusion_heads.data.manifest import MASKS, Manifest, dataset_folder, load_manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_keys
-from fusion_heads.maps.views import check_masks
-from fusion_heads.models.datasets import sampler  # noqa: F401
-from fusion_heads.models.datasets.transforms import corruptions, geometry, loading  # noqa: F401
+from fusion_heads.maps.views import check_masks, frame_seed
 from fusion_heads.models.datasets.transforms.maps import MapMaker, ProbabilityMaps
 
 _MAP_OPTIONS = {"classes", "alpha", "radius", "shift", "fault", "seed", "realign"}
@@ -69,14 +67,14 @@ class ManifestDataset(BaseDataset):
         return [
             {
                 "img_id": image["id"],
-                "frame_number": number,
+                "frame_number": frame_seed(manifest, image["id"]),
                 "img_path": str(manifest.file(image, first_modality)),
                 "height": image["height"],
                 "width": image["width"],
                 "files": {name: manifest.source(image, name) for name in modalities},
                 "instances": instances[image["id"]],
             }
-            for number, image in enumerate(manifest.images, 1)
+            for image in manifest.images
         ]
 
     def _set_up_maps(self, manifest: Manifest, modalities: list[str]) -> None:

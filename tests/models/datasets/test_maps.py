@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from detectors import batch, config, runner
@@ -8,7 +6,7 @@ from trees import write_dota
 
 from fusion_heads.data.prepare.card import load_card
 from fusion_heads.data.prepare.pipeline import prepare
-from fusion_heads.data.prepare.tiles import Cut
+from fusion_heads.data.tiling import Tiling
 from fusion_heads.errors import InputError
 from fusion_heads.late import read_detections
 from fusion_heads.models.datasets.transforms.geometry import Registered
@@ -68,7 +66,7 @@ def test_masks_follow_the_image_and_are_never_blended(transform):
 def test_aerial_configs_train_and_score_whole_scenes(name, channels, tmp_path, monkeypatch):
     monkeypatch.setenv("FUSION_HEADS_DATA", str(tmp_path))
     write_dota(tmp_path / "source", frames=2)
-    prepare(replace(load_card("dota"), cut=Cut(128)), tmp_path / "source", tmp_path / "isaid1500")
+    prepare(load_card("dota", tiling=Tiling(128)), tmp_path / "source", tmp_path / "isaid1500")
     cfg = config(f"isaid1500/{name}_r18")
     first, again = (batch(cfg, "val", 1)["inputs"][0] for _ in range(2))
     assert (len(first), first.element_size(), first.equal(again)) == (channels, 1, True)

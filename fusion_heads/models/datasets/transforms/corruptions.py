@@ -9,11 +9,10 @@ from mmdet.registry import TRANSFORMS
 from mmengine.config import Config
 
 from fusion_heads.errors import InputError
-from fusion_heads.maps.misalignment import CONDITIONS
+from fusion_heads.maps.misalignment import CONDITIONS, SENSOR_FAULTS
 from fusion_heads.maps.shifts import random_shift, shifted
 from fusion_heads.models.datasets.transforms import Results
 
-SENSOR_FAULTS = ("dark", "noisy", "shifted")
 FAULTS = SENSOR_FAULTS
 
 

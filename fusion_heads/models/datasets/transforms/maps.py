@@ -8,7 +8,6 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
-from fusion_heads.data.io.annotations import class_key
 from fusion_heads.data.io.detections import read_detections
 from fusion_heads.data.manifest import MASKS, Manifest
 from fusion_heads.errors import InputError
@@ -19,6 +18,7 @@ from fusion_heads.maps.shifts import SHIFT
 from fusion_heads.maps.views import in_views, manifest_masks, other_masks
 from fusion_heads.models.datasets.transforms import Results
 from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.names import class_key
 
 
 @TRANSFORMS.register_module()
@@ -80,7 +80,9 @@ class MapMaker:
 
     def __call__(self, packed: np.ndarray, frame_number: int, scale_factor: tuple[float, float] = (1, 1)) -> np.ndarray:
         """Maps [H, W, classes] from the `packed` masks [H, W] of a frame, which was resized by `scale_factor`."""
-        other = partial(other_masks, self.manifest, frame_number) if self.manifest else None
+        other = None
+        if self.manifest is not None:
+            other = partial(other_masks, self.manifest, self.manifest.images[frame_number - 1]["id"])
         masks = self.misalignment.apply(packed, self.class_count, frame_number, other)
         maps = np.zeros((len(self.labels), *packed.shape), np.uint8)
         for channel, label in zip(maps, self.labels, strict=True):
