@@ -137,13 +137,15 @@ def _arguments(built: Any) -> set[str]:
     functions = [built]
     if inspect.isclass(built):
         functions = [vars(parent)["__init__"] for parent in built.__mro__ if "__init__" in vars(parent)]
+        if built.__init__ is object.__init__:
+            functions = [built.__new__]
     names = set()
     for function in functions:
         parameters = inspect.signature(function).parameters.values()
         names |= {one.name for one in parameters if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)}
         if not any(one.kind is one.VAR_KEYWORD for one in parameters):
             break
-    return names - {"self"}
+    return names - {"self", "cls"}
 
 
 def _has_own_code(cfg: dict[str, Any]) -> bool:
@@ -162,7 +164,8 @@ def _nearest(key: Key, cfg: dict[str, Any]) -> str | None:
     def likeness(right: Key) -> float:
         last = difflib.SequenceMatcher(None, key[-1], right[-1]).ratio()
         whole = difflib.SequenceMatcher(None, ".".join(key), ".".join(right)).ratio()
-        return last + whole + (0.3 if right in in_file else 0)
+        same_section = key[-2:-1] == right[-2:-1] != ()
+        return last + whole + (0.2 if right in in_file else 0) + (0.1 if same_section else 0)
 
     best = max(candidates, key=likeness)
     return ".".join(best) if likeness(best) > 1.1 else None

@@ -30,7 +30,7 @@ MAPS = "isaid1500/early_distance_r18"
         (EARLY, "param_scheduler.0.start_fator", "param_scheduler.0.start_factor"),
         (EARLY, "default_hooks.checkpoint.intervall", "default_hooks.checkpoint.interval"),
         (EARLY, "model.roi_head.bbox_head.num_classes", "model.classes"),
-        (LATE, "model.members.rgb.test_cfg.rcnn.score_threshold", "model.test_cfg.rcnn.score_thr"),
+        (LATE, "model.members.rgb.test_cfg.rcnn.score_thresh", "model.test_cfg.rcnn.score_thr"),
         (RETINA, "model.test_cfg.rcnn.score_thr", "model.test_cfg.score_thr"),
         (MAPS, "test_dataloader.dataset.maps.shifts", "test_dataloader.dataset.maps.shift"),
         (MAPS, "classes", "model.classes"),
