@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 
+from fusion_heads.metrics import read_labels
 from fusion_heads.structures.boxes import to_xywh
 from fusion_heads.structures.detections import Detections
-from fusion_heads.structures.ground_truth import read_labels
 
 BOX = [10, 10, 30, 70]
 

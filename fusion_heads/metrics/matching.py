@@ -7,119 +7,176 @@ from functools import cached_property
 import numpy as np
 
 from fusion_heads.errors import InputError
-from fusion_heads.structures.boxes import area, intersection, overlap
+from fusion_heads.metrics.counts import HitCounter
+from fusion_heads.structures.boxes import area, intersection
 from fusion_heads.structures.detections import Detections
 from fusion_heads.structures.ground_truth import Labels
-from fusion_heads.structures.groups import first_maximum, ranges, ranked, runs
+from fusion_heads.structures.groups import first_maximum, pairs, ranges, ranked, runs, stable_order
 
 IOU = 0.5
-_PAIRS = 1_000_000  # box pairs held at a time
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """What the matches at every IoU share: the detections within the cap, best first, equal scores in frame order."""
+
+    rows: np.ndarray  # [N] into the detections
+    frame: np.ndarray  # [N] into the frames of `truth`
+    classes: np.ndarray  # [N] into the classes of `truth`
+    truth: Labels
+
+    @cached_property
+    def by_class(self) -> np.ndarray:
+        return stable_order(self.classes)
 
 
 @dataclass(frozen=True)
 class Matches:
-    """The detections that count, best first; equal scores are in frame order."""
+    """The matches at one IoU. `rows`, `frame`, `labels` and `hit` describe the detections that count, best first."""
 
-    rows: np.ndarray  # [N] into the table
-    frame: np.ndarray  # [N]
-    labels: np.ndarray  # [N]
-    hit: np.ndarray  # [N] true or false positive
-    truth: Labels
+    ranking: Ranking
+    is_hit: np.ndarray  # [N] for each detection of the ranking
+    is_false: np.ndarray  # [N] a detection that is neither lies in an ignore region
 
-    def curve(self, category: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """A class's hits and false positives so far at each hit, and its objects. Frame i counts `weights[i]` times."""
-        frame, hits, objects = self._by_class[category]
-        weight = weights.take(frame)
-        hits = hits[weight[hits] > 0]
-        found = weight[hits].cumsum()
-        return found, weight.cumsum()[hits] - found, float(weights.take(objects).sum())
+    @property
+    def truth(self) -> Labels:
+        return self.ranking.truth
 
     @cached_property
-    def _by_class(self) -> dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Each class's detections' frames, the places of its hits among them, and its objects' frames."""
-        truth, result = self.truth, {}
-        for category in truth.classes:
-            own, objects = np.flatnonzero(self.labels == category), (truth.labels == category) & ~truth.ignore
-            result[category] = self.frame[own], np.flatnonzero(self.hit[own]), truth.frame[objects]
-        return result
+    def rows(self) -> np.ndarray:
+        return self.ranking.rows[self._counted]
 
+    @cached_property
+    def frame(self) -> np.ndarray:
+        return self.ranking.frame[self._counted]
 
-def _checked_frames(truth: Labels, table: Detections) -> np.ndarray:
-    """Each detection's frame. What no metric can score is refused."""
-    frame = truth.frames_of(table.image)
-    if (frame < 0).any():
-        raise InputError(f"Image {table.image[frame.argmin()]} is not in {truth.path}. Check the split.")
-    if not (known := np.isin(table.labels, list(truth.classes))).all():
-        raise InputError(f"Category {table.labels[known.argmin()]} is not in {truth.path}. Check the class list.")
-    if not table.is_finite():
-        raise InputError("A detection has a box or score that is NaN or infinite.")
-    return frame
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.truth.categories[self.ranking.classes[self._counted]]
+
+    @cached_property
+    def hit(self) -> np.ndarray:
+        return self.is_hit[self._counted]
+
+    @cached_property
+    def counter(self) -> HitCounter:
+        ranking, order = self.ranking, self.ranking.by_class
+        counted = order.compress((self.is_hit | self.is_false).take(order))
+        hits = np.flatnonzero(self.is_hit.take(counted))
+        return HitCounter(self.truth, ranking.frame.take(counted), ranking.classes.take(counted), hits)
+
+    @cached_property
+    def _counted(self) -> np.ndarray:
+        return np.flatnonzero(self.is_hit | self.is_false)
 
 
 def match(
-    truth: Labels, table: Detections, voc: bool = False, cap: int | None = None, ious: Iterable[float] = (IOU,)
+    truth: Labels, detections: Detections, voc: bool = False, cap: int | None = None, ious: Iterable[float] = (IOU,)
 ) -> Iterator[Matches]:
     """Match in each frame and class by falling score, using at most `cap` detections of each, at each t of `ious`.
 
-    No t is under 0.5.
+    The detections are on the labels' ids, and no t is under 0.5.
     KAIST and COCO: a detection takes the free counted box of highest IoU >= t, the later one in a tie. Failing
     that it is dropped if that share of it lies in an ignore region.
     With `voc`: sizes gain a pixel, and a detection looks only at the box of highest IoU > 0.5. It is dropped if that
     box is difficult, and false if that box is taken.
     """
-    frame, classes = _checked_frames(truth, table), np.array(list(truth.classes))
-    group = frame * len(classes) + classes.searchsorted(table.labels)
-    rows = ranked(table, group)
+    frame, classes = frames_and_classes(truth, detections)
+    group = frame * len(truth.classes) + classes
+    rows = ranked(detections, group)
     if cap is not None:
         starts, lengths = runs(group[rows])
-        rows = rows[ranges(starts, lengths.clip(max=cap))]
-    group, pixel = group[rows], np.array([0, 0, voc, voc])
-    truth_group = truth.frame * len(classes) + classes.searchsorted(truth.labels)
+        if lengths.max(initial=0) > cap:
+            rows = rows[ranges(starts, lengths.clip(max=cap))]
+    own, box, iou, ignored = _candidates(truth, detections.boxes.take(rows, axis=0), group[rows], voc)
 
-    ignored = np.zeros(len(rows))  # the largest share of each detection in one ignore region
-    found = [(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), np.empty(0))]
-    for own, box in _pairs(group, truth_group):
-        a, b = table.boxes.take(rows[own], axis=0) + pixel, truth.boxes.take(box, axis=0) + pixel
-        iou, ignore = overlap(a, b), truth.ignore[box]
+    order = _best_first(detections.scores[rows])
+    rows, ignored = rows[order], ignored[order]
+    ranking = Ranking(rows, frame[rows], classes[rows], truth)
+    for threshold in ious:
+        close = iou >= threshold
+        hit = _assign(own[close], box[close], len(rows), len(truth.boxes))[order]
+        yield Matches(ranking, hit, ~hit & (ignored < threshold))
+
+
+def frames_and_classes(truth: Labels, detections: Detections) -> tuple[np.ndarray, np.ndarray]:
+    """Each detection's index into the frames and into the classes. What no metric can score is refused."""
+    frame, classes = truth.frames_of(detections.image), truth.classes_of(detections.labels)
+    if (frame < 0).any():
+        raise InputError(f"Image {detections.image[frame.argmin()]} is not in {truth.path}. Check the split.")
+    if (classes < 0).any():
+        raise InputError(
+            f"Category {detections.labels[classes.argmin()]} is not in {truth.path}. Check the class list."
+        )
+    if not detections.is_finite():
+        raise InputError("A detection has a box or score that is NaN or infinite.")
+    return frame, classes
+
+
+def _candidates(truth: Labels, boxes: np.ndarray, group: np.ndarray, voc: bool) -> tuple[np.ndarray, ...]:
+    """Detection, labelled box and IoU of each pair that could match, by detection and then by its preference.
+
+    Last comes [N] the largest share of each detection that lies in one ignore region.
+    """
+    truth_boxes = truth.boxes
+    if voc:
+        pixel = np.array([0, 0, 1, 1])
+        boxes, truth_boxes = boxes + pixel, truth_boxes + pixel
+    areas, truth_areas = area(boxes), area(truth_boxes)
+    truth_group = truth.frame * len(truth.classes) + truth.classes_of(truth.labels)
+
+    ignored = np.zeros(len(boxes))
+    batches = [(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), np.empty(0))]
+    for own, box in pairs(group, truth_group):
+        shared = intersection(boxes.take(own, axis=0), truth_boxes.take(box, axis=0))
+        touching = np.flatnonzero(shared > 0)
+        if not len(touching):
+            continue
+        own, box, shared = own[touching], box[touching], shared[touching]
+        iou = shared / (areas[own] + truth_areas[box] - shared)
+        ignore = truth.ignore[box]
         if voc:
             best = first_maximum(iou, *runs(own))
             best = best[iou[best] > IOU]
             ignored[own[best[ignore[best]]]] = 1
             close = best[~ignore[best]]
         else:
-            share = intersection(a, b) / np.maximum(area(a), 1e-300)
-            inside = np.flatnonzero(ignore & (share >= IOU))
-            np.maximum.at(ignored, own[inside], share[inside])
+            np.maximum.at(ignored, own[ignore], shared[ignore] / areas[own[ignore]])
             close = np.flatnonzero(~ignore & (iou >= IOU))
-        found.append((own[close], box[close], iou[close]))
+        batches.append((own[close], box[close], iou[close]))
 
-    own, box, iou = map(np.concatenate, zip(*found, strict=True))
-    preferred = np.lexsort([-box, -iou, own])
-    for threshold in ious:
-        close = preferred[iou[preferred] >= threshold]
-        hit = _assign(own[close], box[close], group, len(truth_group))
-        counted = np.flatnonzero(hit | (ignored < threshold))
-        counted = counted[np.argsort(-table.scores[rows[counted]], kind="stable")]
-        yield Matches(rows[counted], frame[rows[counted]], table.labels[rows[counted]], hit[counted], truth)
+    own, box, iou = map(np.concatenate, zip(*batches, strict=True))
+    _, lengths = runs(own)
+    several = np.flatnonzero((lengths > 1).repeat(lengths))  # few detections have a choice, so only they are sorted
+    preferred = several[np.lexsort([-box[several], -iou[several], own[several]])]
+    box[several], iou[several] = box[preferred], iou[preferred]
+    return own, box, iou, ignored
 
 
-def _pairs(group: np.ndarray, truth_group: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batches of (detection, labelled box) in the same group, by detection and then in the labels' order."""
-    order = np.argsort(truth_group, kind="stable")
-    first, last = (truth_group[order].searchsorted(group, side) for side in ("left", "right"))
-    for start, length in zip(*runs((last - first).cumsum() // _PAIRS), strict=True):
-        own = np.arange(start, start + length)
-        counts = last[own] - first[own]
-        if counts.any():
-            yield own.repeat(counts), order[ranges(first[own], counts)]
+def _assign(own: np.ndarray, box: np.ndarray, detections: int, boxes: int) -> np.ndarray:
+    """Greedy matching of pairs in order of preference.
 
-
-def _assign(own: np.ndarray, box: np.ndarray, group: np.ndarray, boxes: int) -> np.ndarray:
-    """Greedy matching of pairs in order of preference: each pass settles the best waiting detection of every group."""
-    hit, taken = np.zeros(len(group), dtype=bool), np.zeros(boxes, dtype=bool)
+    Each pass gives a detection its first choice if no better detection still waits for that box.
+    """
+    hit, taken = np.zeros(detections, dtype=bool), np.zeros(boxes, dtype=bool)
+    best_waiting = np.empty(boxes, dtype=np.int64)
     while len(own):
-        first, _ = runs(group[own])
-        hit[own[first]] = taken[box[first]] = True
-        waiting = ~hit[own] & ~taken[box]
+        best_waiting[box] = detections
+        np.minimum.at(best_waiting, box, own)
+        first, _ = runs(own)
+        settled = first[best_waiting[box[first]] == own[first]]
+        hit[own[settled]] = True
+        taken[box[settled]] = True
+        waiting = np.flatnonzero(~hit[own] & ~taken[box])
         own, box = own[waiting], box[waiting]
     return hit
+
+
+def _best_first(scores: np.ndarray) -> np.ndarray:
+    """A stable order by falling score. Two unstable sorts are several times faster than NumPy's stable one."""
+    order = np.argsort(-scores)
+    starts, lengths = runs(scores[order])
+    if len(starts) == len(scores):
+        return order
+    offset = starts.repeat(lengths) * len(scores)
+    return np.sort(offset + order) - offset

@@ -22,7 +22,10 @@ def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.maximum(width, 0) * np.maximum(height, 0)
 
 
-def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union of corresponding boxes; 0 where both are empty."""
     shared = intersection(a, b)
     return shared / np.maximum(area(a) + area(b) - shared, 1e-300)
+
+
+overlap = box_iou

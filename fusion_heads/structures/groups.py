@@ -6,19 +6,21 @@ import numpy as np
 
 from fusion_heads.structures.detections import Detections
 
+_PAIRS = 100_000  # box pairs held at a time, few enough to stay in the cache
 
-def group_codes(table: Detections, across_classes: bool = False) -> np.ndarray:
+
+def group_codes(detections: Detections, across_classes: bool = False) -> np.ndarray:
     """A number [N] for each row, rising with the image id, that is the same for any two boxes that could be fused.
 
     Groups are an image and, unless `across_classes`, a class, cut further wherever no box spans a column of pixels.
     """
-    code = _small(table.image)
-    if not len(table):
+    code = _small(detections.image)
+    if not len(detections):
         return code
     if not across_classes:
-        label = _small(table.labels)
+        label = _small(detections.labels)
         code = code * (label.max() + 1) + label
-    left, right = table.boxes[:, 0], table.boxes[:, 2]
+    left, right = detections.boxes[:, 0], detections.boxes[:, 2]
     low = left.min()
     scale = 0.5 / max(right.max() - low, left.max() - low, 1)  # lays the groups side by side on one line
     start, end = code + (left - low) * scale, code + (right - low) * scale
@@ -35,20 +37,30 @@ def _small(values: np.ndarray) -> np.ndarray:
     return np.unique(values[starts], return_inverse=True)[1].repeat(lengths)
 
 
-def ranked(table: Detections, group: np.ndarray) -> np.ndarray:
+def ranked(detections: Detections, group: np.ndarray) -> np.ndarray:
     """The order [N] of rows by group and then by falling score.
 
     Equal scores are ordered by box and label, so nothing that follows depends on the order of lines or files.
     """
-    order = np.argsort(-table.scores)
-    # NumPy sorts 16-bit keys by radix, several times faster than wider ones.
-    order = order[np.argsort(group[order].astype(np.min_scalar_type(group.max(initial=0))), kind="stable")]
-    scores, codes = table.scores[order], group[order]
+    order = np.argsort(-detections.scores)
+    order = order[stable_order(group[order])]
+    scores, codes = detections.scores[order], group[order]
     same = np.flatnonzero((scores[1:] == scores[:-1]) & (codes[1:] == codes[:-1]))
     if len(same):
-        tied = np.union1d(same, same + 1)
+        is_tied = np.zeros(len(order), dtype=bool)
+        is_tied[same] = is_tied[same + 1] = True
+        tied = np.flatnonzero(is_tied)
         rows = order[tied]
-        order[tied] = rows[np.lexsort([table.labels[rows], *table.boxes[rows].T, -scores[tied], codes[tied]])]
+        order[tied] = rows[np.lexsort([detections.labels[rows], *detections.boxes[rows].T, -scores[tied], codes[tied]])]
+    return order
+
+
+def stable_order(codes: np.ndarray) -> np.ndarray:
+    """A stable argsort of whole numbers from 0. NumPy sorts 16-bit keys by radix, far faster than wider ones."""
+    highest = int(codes.max(initial=0))
+    order = np.argsort(codes.astype(np.uint8 if highest < 2**8 else np.uint16), kind="stable")
+    for shift in range(16, highest.bit_length(), 16):
+        order = order[np.argsort((codes[order] >> shift).astype(np.uint16), kind="stable")]
     return order
 
 
@@ -63,6 +75,19 @@ def runs(group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`start, start + 1, ...` for each start and length, joined."""
     return (starts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
+
+
+def pairs(group: np.ndarray, other_group: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of indices (i, j) with `group[i] == other_group[j]`, by i and then by j."""
+    order = np.argsort(other_group, kind="stable")
+    other_group = other_group[order]
+    starts, lengths = runs(group)
+    first = other_group.searchsorted(group[starts], "left")
+    counts = other_group.searchsorted(group[starts], "right") - first
+    first, counts = first.repeat(lengths), counts.repeat(lengths)
+    for start, length in zip(*runs(counts.cumsum() // _PAIRS), strict=True):
+        batch = slice(start, start + length)
+        yield np.arange(start, start + length).repeat(counts[batch]), order[ranges(first[batch], counts[batch])]
 
 
 def first_maximum(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -8,3 +8,7 @@ from fusion_heads.structures.detections import Detections
 def aligned(sources: Sequence[Detections]) -> list[Detections]:
     """The sources on one numbering of frames and classes."""
     return list(sources)
+
+
+def joined(detections: Detections, truth: object) -> Detections:
+    return detections

@@ -70,6 +70,13 @@ def class_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "-", name.strip().casefold())
 
 
+def pedestrian_class(classes: Mapping[int, str]) -> int | None:
+    """The one category named person or pedestrian, or else the only one."""
+    named = [category for category, name in classes.items() if class_key(name) in ("person", "pedestrian")]
+    candidates = named or list(classes)
+    return candidates[0] if len(candidates) == 1 else None
+
+
 def without_suffix(path: str) -> str:
     return _IMAGE_SUFFIX.sub("", path.replace("\\", "/"))
 

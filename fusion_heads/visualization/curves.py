@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from fusion_heads.errors import InputError
 from fusion_heads.files import replacing
-from fusion_heads.metrics.miss_rate import miss_curve
+from fusion_heads.metrics.miss_rate import miss_curves
 from fusion_heads.metrics.scoring import Metric
 from fusion_heads.structures.detections import Detections
 from fusion_heads.structures.ground_truth import Labels
@@ -24,7 +24,7 @@ def plot_miss_rate(path: Path, truth: Labels, results: dict[str, Detections], se
     figure = Figure(figsize=(4.5 * len(panels), 4), layout="constrained")
     for axes, (tag, weights) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
         for name, matches in matched.items():
-            per_image, missed = miss_curve(matches, weights)
+            [per_image], [missed] = miss_curves(matches, weights[None])
             label = f"{metric.headline(matches, weights):.2f}%  {name if len(name) <= 30 else '…' + name[-29:]}"
             axes.step(
                 np.append(per_image, 1e3).clip(1e-9), 100 * np.append(missed, missed[-1]), where="post", label=label

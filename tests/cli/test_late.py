@@ -8,7 +8,7 @@ import pytest
 from tables import BOX, assert_same_rows, rows_of, table, write_labels
 
 from fusion_heads.cli.main import main
-from fusion_heads.data.synthetic.detections import Habits, simulate
+from fusion_heads.data.synthetic.detections import SimulatedDetector, simulate
 from fusion_heads.late import fuse, read_detections, write_detections
 from fusion_heads.late.registry import DEFAULT_RULE
 from fusion_heads.structures.detections import Detections
@@ -17,7 +17,7 @@ from fusion_heads.structures.detections import Detections
 @pytest.fixture
 def sources(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    truth, found = simulate(80, [Habits()] * 2, seed=0)
+    truth, found = simulate(80, [SimulatedDetector()] * 2, seed=0)
     objects = Detections(truth.frame, truth.boxes, truth.labels, truth.labels)
     write_labels(Path("labels.json"), objects, 82, classes=["person"])
     write_detections("rgb.txt", found[0])

@@ -48,7 +48,7 @@ def slow_miss_rate(objects, flagged, found, frames):
 
 @pytest.mark.parametrize("seed", range(15))
 def test_equals_the_slow_version_in_any_order(tmp_path, seed, monkeypatch):
-    monkeypatch.setattr("fusion_heads.metrics.matching._PAIRS", 50)
+    monkeypatch.setattr("fusion_heads.structures.groups._PAIRS", 50)
     rng = np.random.default_rng(seed)
     objects, found, flagged = crowded(rng, 60, 20, 1), crowded(rng, 150, 24, 1), rng.random(60) < 0.1
     truth = write_labels(tmp_path / "l.json", objects, 30, flagged)
