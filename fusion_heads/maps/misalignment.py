@@ -20,14 +20,15 @@ CONDITIONS: dict[str, dict[str, Any]] = {
     **{f"shift {size:g}%": {"shift": (size / 100, size / 100)} for size in (0, 2.5, 5, 10, 15, 20)},
     **{fault: {"fault": fault} for fault in MASK_FAULTS},
 }
-_LOST, _STRAY = 0.25, 0.1
+_SPOILED = 0.25  # the share of objects that vanish, and the share that are copied
+_STRAY = 0.1  # the share of absent classes that gain a copy
 
 
 @dataclass(frozen=True)
 class Misalignment:
     """Moves each class's mask on its own, in a random direction, by a length within `shift` times the width.
 
-    With a `seed` the result depends on it and on the frame's id alone. Without one it is fresh each time.
+    With a `seed` the result depends on it and on the frame's number alone. Without one it is fresh each time.
 
     `fault` adds one of these, in which an object is a connected part of a mask:
     - `each-object`: every object moves on its own.
@@ -46,9 +47,10 @@ class Misalignment:
         if self.fault not in (None, *MASK_FAULTS):
             raise InputError(f"maps.fault is {self.fault!r}. Use {', '.join(MASK_FAULTS)}.")
 
-    def apply(self, packed: np.ndarray, classes: int, frame: int, other: OtherMasks | None = None) -> ClassMasks:
+    def apply(self, packed: np.ndarray, classes: int, frame_number: int, other: OtherMasks | None = None) -> ClassMasks:
         """Bit k of `packed` [H, W] is category k + 1. `other` draws such masks from another frame."""
-        rng = np.random.default_rng(np.random.randint(2**31) if self.seed is None else [self.seed, frame])
+        seed = np.random.randint(2**31) if self.seed is None else [self.seed, frame_number]
+        rng = np.random.default_rng(seed)
 
         def draw() -> tuple[int, int]:
             return random_shift(rng, rng.uniform(*self.shift) * packed.shape[1])
@@ -59,7 +61,7 @@ class Misalignment:
                 raise InputError("maps.fault 'other-image' needs a dataset. Give it in dataset.maps.")
             packed = cv2.resize(other(rng), packed.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         present = np.bitwise_or.reduce(packed, axis=None)
-        masks = {bit + 1: (packed & 1 << bit) != 0 for bit in range(classes) if present >> bit & 1}
+        masks = {bit + 1: (packed & (1 << bit)) != 0 for bit in range(classes) if (present >> bit) & 1}
         if self.fault == "each-object":
             return {label: _scattered(mask, draw) for label, mask in masks.items()}
         if self.fault == "missing-and-false":
@@ -79,8 +81,8 @@ def _missing_and_false(masks: ClassMasks, classes: int, rng: np.random.Generator
     if not objects:
         return masks
     shape = next(iter(masks.values())).shape
-    kept = [one for one in objects if rng.random() >= _LOST]
-    copied = [one for one in objects if rng.random() < _LOST]
+    kept = [one for one in objects if rng.random() >= _SPOILED]
+    copied = [one for one in objects if rng.random() < _SPOILED]
     absent = [label for label in range(1, classes + 1) if label not in masks]
     copied += [(label, objects[rng.integers(len(objects))][1]) for label in absent if rng.random() < _STRAY]
     false = [(label, pixels - pixels.mean(axis=0).astype(int) + rng.integers(shape)) for label, pixels in copied]
@@ -98,4 +100,6 @@ def _objects(mask: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _paint(mask: np.ndarray, pixels: np.ndarray) -> None:
-    mask[tuple(pixels[((pixels >= 0) & (pixels < mask.shape)).all(axis=1)].T)] = True
+    inside = ((pixels >= 0) & (pixels < mask.shape)).all(axis=1)
+    rows, columns = pixels[inside].T
+    mask[rows, columns] = True

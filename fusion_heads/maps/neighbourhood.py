@@ -18,12 +18,14 @@ def neighbourhood_map(mask: np.ndarray, alpha: float = 1.0, radius: int = 5) -> 
     """
     if not 0 <= alpha < math.inf or radius < 0 or radius != int(radius):
         raise InputError("alpha must be a number from 0 up, and radius a whole number from 0 up.")
-    result, radius = np.zeros(mask.shape, np.float32), min(int(radius), max(mask.shape))
-    x, y, w, h = cv2.boundingRect(mask := (mask != 0).astype(np.uint8))
+    result = np.zeros(mask.shape, np.float32)
+    radius = min(int(radius), max(mask.shape))
+    mask = (mask != 0).astype(np.uint8)
+    x, y, w, h = cv2.boundingRect(mask)
     if not w:
         return result
-    part = np.s_[max(y - radius, 0) : y + h + radius, max(x - radius, 0) : x + w + radius]
-    mask, share = mask[part], result[part]
+    reached = np.s_[max(y - radius, 0) : y + h + radius, max(x - radius, 0) : x + w + radius]
+    mask, share = mask[reached], result[reached]
     near = cv2.dilate(mask, np.ones((2 * radius + 1,) * 2, np.uint8)).view(bool)
     corner = radius * math.sqrt(2)
     if alpha * corner <= _BAND:
@@ -43,17 +45,21 @@ def _fill(
 ) -> None:
     """Set `share` at `where`: pixels whose nearest mask pixel is from `closest` to `farthest` away."""
     # Beyond this reach, even a full mask weighs under 1e-5 of the nearest pixel.
-    reach = farthest + (12 + math.log1p(7 * (farthest + 30 / alpha) / alpha)) / alpha if alpha else math.inf
+    reach = math.inf
+    if alpha > 0:
+        reach = farthest + (12 + math.log1p(7 * (farthest + 30 / alpha) / alpha)) / alpha
     if reach < radius + 1:
         share[where] = 1
         return
-    dy, dx = np.ogrid[tuple(slice(-n, n + 1) for n in (math.ceil(min(reach, side - 1)) for side in mask.shape))]
+    rows, columns = (math.ceil(min(reach, side - 1)) for side in mask.shape)
+    dy, dx = np.ogrid[-rows : rows + 1, -columns : columns + 1]
     beyond = np.hypot(dy, dx) - closest
-    weights = np.exp(-alpha * beyond.clip(min=0)) * (beyond > -1e-3)
+    weights = np.where(beyond > -1e-3, np.exp(-alpha * beyond.clip(min=0)), 0)
     window = (abs(dy) <= radius) & (abs(dx) <= radius)
     inner = weights[np.ix_(window.any(axis=1), window.any(axis=0))]
     least = math.exp(-alpha * (farthest - closest))
-    inside, outside = (_weighted_sums(mask, kernel, least)[where] for kernel in (inner, weights * ~window))
+    inside = _weighted_sums(mask, inner, least)[where]
+    outside = _weighted_sums(mask, np.where(window, 0, weights), least)[where]
     share[where] = (inside / (inside + outside)).clip(0, 1)
 
 

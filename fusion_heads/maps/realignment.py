@@ -17,7 +17,7 @@ _SHARPNESS, _EVEN = 8.0, 0.3
 
 
 @dataclass(frozen=True)
-class Fit:
+class MaskShares:
     """How N boxes lie on a mask after each of S shifts, as shares [N, S] of their area."""
 
     inside: np.ndarray  # of the visible part, how much is mask
@@ -36,10 +36,12 @@ class Realignment:
     """
 
     def __init__(self, mask: np.ndarray, boxes: np.ndarray, scores: np.ndarray, reach: float = SHIFT[1]) -> None:
-        self._mask, self._size = (mask != 0).astype(np.uint8), np.array(mask.shape[::-1])
+        self._mask = (mask != 0).astype(np.uint8)
+        self._size = np.array(mask.shape[::-1])
         self._sums = cv2.integral(self._mask)
         guides = np.lexsort([*boxes.T, -scores])[:GUIDES]
-        self._guides, self._chances = boxes[guides], scores[guides, None]
+        self._guides = boxes[guides]
+        self._chances = scores[guides, None]
 
         radius = math.ceil(reach * mask.shape[1])
         self._step = max(1, radius // _STEPS)
@@ -50,14 +52,17 @@ class Realignment:
         near = self.shifts[likelihood.argmax()] + _disc(self._step)
         self.best = near[self._log_likelihood(near).argmax()]
 
-    def fit(self, boxes: np.ndarray, shifts: np.ndarray) -> Fit:
+    def shares(self, boxes: np.ndarray, shifts: np.ndarray) -> MaskShares:
         inner = boxes.round().astype(int)
         inner[:, 2:] = np.maximum(inner[:, 2:], inner[:, :2] + 1)
         band = np.maximum((inner[:, 2:] - inner[:, :2]) // 5, 2)
         outer = (inner + np.hstack([-band, band])).clip(0, np.tile(self._size, 2))
-        (covered, area), (outer_covered, outer_area) = (self._cover(own, shifts) for own in (inner, outer))
+        covered, area = self._cover(inner, shifts)
+        outer_covered, outer_area = self._cover(outer, shifts)
+        inside = covered / np.maximum(area, 1)
         around = (outer_covered - covered).clip(min=0) / np.maximum(outer_area - area, 1)
-        return Fit(covered / np.maximum(area, 1), around, area / (inner[:, 2:] - inner[:, :2]).prod(axis=1)[:, None])
+        whole_area = (inner[:, 2:] - inner[:, :2]).prod(axis=1)[:, None]
+        return MaskShares(inside, around, visible=area / whole_area)
 
     @property
     def error(self) -> float:
@@ -66,11 +71,11 @@ class Realignment:
 
     def objects(self) -> np.ndarray:
         """[P, 4] the bounds of each connected part of the mask, moved back by the best shift."""
-        return (self._parts - np.tile(self.best, 2)).clip(0, np.tile(self._size, 2))
+        return (self._object_bounds - np.tile(self.best, 2)).clip(0, np.tile(self._size, 2))
 
     def overlaps(self, boxes: np.ndarray) -> np.ndarray:
         """[N, P] each box's IoU with each of those, as far as the shift leaves the box in the frame."""
-        return overlap((boxes + np.tile(self.best, 2)).clip(0, np.tile(self._size, 2))[:, None], self._parts)
+        return overlap((boxes + np.tile(self.best, 2)).clip(0, np.tile(self._size, 2))[:, None], self._object_bounds)
 
     def expected_mask(self) -> np.ndarray:
         """[H, W] the chance that each pixel lies on an object."""
@@ -80,13 +85,15 @@ class Realignment:
         return cv2.filter2D(self._mask.astype(np.float32), -1, kernel, borderType=cv2.BORDER_CONSTANT).clip(0, 1)
 
     @cached_property
-    def _parts(self) -> np.ndarray:
+    def _object_bounds(self) -> np.ndarray:
         x, y, w, h = cv2.boundingRect(self._mask)
         filled = self._mask[y : y + h + 1, x : x + w + 1]
-        return from_xywh(cv2.connectedComponentsWithStats(filled, connectivity=4)[2][1:, :4] + np.array([x, y, 0, 0.0]))
+        _, _, statistics, _ = cv2.connectedComponentsWithStats(filled, connectivity=4)
+        bounds = statistics[1:, :4]  # the first row is the background
+        return from_xywh(bounds + np.array([x, y, 0, 0.0]))
 
     def _log_likelihood(self, shifts: np.ndarray) -> np.ndarray:
-        ratio = np.exp(self.fit(self._guides, shifts).log_ratio)
+        ratio = np.exp(self.shares(self._guides, shifts).log_ratio)
         return np.log(self._chances * ratio + 1 - self._chances).sum(axis=0)
 
     def _cover(self, boxes: np.ndarray, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

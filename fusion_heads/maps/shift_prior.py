@@ -19,9 +19,12 @@ def shift_prior_map(mask: np.ndarray, shift: tuple[float, float] = SHIFT) -> np.
 def _shifts(shortest: float, longest: float) -> np.ndarray:
     """How often each whole-pixel shift is drawn, from an even grid of lengths and directions."""
     reach = math.ceil(longest)
-    steps, turns = 6 * math.ceil(longest - shortest + 1), 40 * (reach + 1)
+    steps = 6 * math.ceil(longest - shortest + 1)
+    turns = 40 * (reach + 1)
     lengths = shortest + (longest - shortest) * (np.arange(steps)[:, None] + 0.5) / steps
     angles = 2 * np.pi * (np.arange(turns) + 0.5) / turns
-    dy, dx = (np.rint(lengths * along(angles)).astype(int) + reach for along in (np.sin, np.cos))
-    counts = np.bincount((dy * (2 * reach + 1) + dx).ravel(), minlength=(2 * reach + 1) ** 2)
-    return (counts / counts.sum()).reshape(2 * reach + 1, -1).astype(np.float32)
+    rows = np.rint(lengths * np.sin(angles)).astype(int) + reach
+    columns = np.rint(lengths * np.cos(angles)).astype(int) + reach
+    side = 2 * reach + 1
+    counts = np.bincount((rows * side + columns).ravel(), minlength=side**2)
+    return (counts / counts.sum()).reshape(side, side).astype(np.float32)

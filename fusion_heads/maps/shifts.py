@@ -14,7 +14,8 @@ def random_shift(rng: np.random.Generator, length: float) -> tuple[int, int]:
 def shifted(image: np.ndarray, dx: int, dy: int) -> np.ndarray:
     """`image` [H, W, ...] moved right by `dx` and down by `dy`, with zeros where nothing moves in."""
     moved = np.zeros_like(image)
-    (height, width), (left, top) = image.shape[:2], (max(dx, 0), max(dy, 0))
-    part = image[max(-dy, 0) : max(height - dy, 0), max(-dx, 0) : max(width - dx, 0)]
-    moved[top : top + part.shape[0], left : left + part.shape[1]] = part
+    height, width = image.shape[:2]
+    left, top = max(dx, 0), max(dy, 0)
+    staying = image[max(-dy, 0) : max(height - dy, 0), max(-dx, 0) : max(width - dx, 0)]
+    moved[top : top + staying.shape[0], left : left + staying.shape[1]] = staying
     return moved

@@ -1,18 +1,23 @@
 """A picture of one frame: a panel for each modality, side by side, with the same boxes on each."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from fusion_heads.compat.opencv import cv2
-from fusion_heads.files import replacing
+from fusion_heads.files import check_ours, replacing
 from fusion_heads.structures.detections import Detections
 
 _SIDE = (480, 1600)  # a panel's longer side is scaled into this range, so that its text can be read
-_COLUMNS, _GAP, _TITLE = 3, 6, 22
-_CROWD = 25
+_COLUMNS = 3
+_GAP = 6  # pixels between panels
+_TITLE = 22  # pixels above a panel
+_CROWD = 25  # with more boxes than this, one caption names each class
+_SIGNATURE = "Drawn by Fusion Heads"  # in each file's comment
 
 
 class Mark(NamedTuple):
@@ -21,8 +26,9 @@ class Mark(NamedTuple):
     text: str
 
 
-def detection_marks(table: Detections, classes: Sequence[str], threshold: float) -> list[Mark]:
-    shown = table[table.scores >= threshold]
+def detection_marks(detections: Detections, classes: Sequence[str], threshold: float) -> list[Mark]:
+    """In reverse order, so that the best is drawn last."""
+    shown = detections[detections.scores >= threshold]
     rows = zip(shown.boxes, shown.labels, shown.scores, strict=True)
     return [Mark(box, label, f"{classes[label - 1]} {score:.2f}") for box, label, score in rows][::-1]
 
@@ -31,33 +37,45 @@ def draw_panels(images: dict[str, np.ndarray], marks: Sequence[Mark]) -> np.ndar
     """An 8-bit BGR picture from decoded images [H, W, C] of one size."""
     height, width = next(iter(images.values())).shape[:2]
     scale = np.clip(max(height, width), *_SIDE) / max(height, width)
-    height, width = max(1, round(height * scale)), max(1, round(width * scale))
-    last = {mark.category: mark for mark in marks}  # in a crowd, one caption names each class
-    boxes = [
-        (
-            [round(float(side) * scale) for side in mark.box],
-            _colour(mark.category),
-            mark.text * (len(marks) <= _CROWD or mark is last[mark.category]),
-        )
-        for mark in marks
-    ]
+    height = max(1, round(height * scale))
+    width = max(1, round(width * scale))
     columns = min(len(images), _COLUMNS)
-    picture = np.zeros((-(-len(images) // columns) * (height + _TITLE), columns * (width + _GAP) - _GAP, 3), np.uint8)
+    rows = math.ceil(len(images) / columns)
+    picture = np.zeros((rows * (height + _TITLE), columns * (width + _GAP) - _GAP, 3), np.uint8)
     for index, (name, image) in enumerate(images.items()):
         panel = cv2.resize(_visible(image), (width, height), interpolation=cv2.INTER_AREA)
-        for (x, y, _, _), colour, text in boxes:
-            _write(panel, text, x, max(y - 4, 12), colour, 0.45)
-        for corners, colour, _ in boxes:
-            cv2.rectangle(panel, corners[:2], corners[2:], colour, 2)
-        top, left = index // columns * (height + _TITLE) + _TITLE, index % columns * (width + _GAP)
+        _draw_marks(panel, marks, scale)
+        row, column = divmod(index, columns)
+        top = row * (height + _TITLE) + _TITLE
+        left = column * (width + _GAP)
         picture[top : top + height, left : left + width] = panel
         _write(picture, name, left + 4, top - 6, (255, 255, 255), 0.55)
     return picture
 
 
+def check_replaceable(path: Path) -> None:
+    """Refuse a picture that we did not draw."""
+    check_ours(path, _SIGNATURE)
+
+
 def write_picture(path: Path, picture: np.ndarray) -> None:
+    """Save a BGR `picture` as a JPEG file, which replaces only a picture that we drew."""
+    check_replaceable(path)
     with replacing(path) as scratch:
-        cv2.imencode(path.suffix, picture)[1].tofile(scratch)
+        image = Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
+        image.save(scratch, "JPEG", quality=95, comment=_SIGNATURE)
+
+
+def _draw_marks(panel: np.ndarray, marks: Sequence[Mark], scale: float) -> None:
+    captioned = marks
+    if len(marks) > _CROWD:
+        captioned = list({mark.category: mark for mark in marks}.values())
+    for mark in captioned:
+        x, y = (round(float(side) * scale) for side in mark.box[:2])
+        _write(panel, mark.text, x, max(y - 4, 12), _colour(mark.category), 0.45)
+    for mark in marks:
+        x1, y1, x2, y2 = (round(float(side) * scale) for side in mark.box)
+        cv2.rectangle(panel, (x1, y1), (x2, y2), _colour(mark.category), 2)
 
 
 def _visible(image: np.ndarray) -> np.ndarray:
@@ -65,15 +83,17 @@ def _visible(image: np.ndarray) -> np.ndarray:
     channels = image.shape[2]
     if image.dtype == np.uint8 and channels == 3:
         return np.ascontiguousarray(image)
-    sample = image[::4, ::4]
-    low, high = np.percentile(sample, [0.1, 99.9])
+    low, high = np.percentile(image[::4, ::4], [0.1, 99.9])
     if low == high:  # a few small objects on a blank map
         low, high = float(image.min()), float(image.max())
-    levels = ((image.astype(np.float32) - np.float32(low)) * np.float32(255 / ((high - low) or 1))).clip(0, 255)
-    if channels not in (1, 3):
+    gain = np.float32(255 / ((high - low) or 1))
+    levels = ((image.astype(np.float32) - np.float32(low)) * gain).clip(0, 255)
+    if channels == 1:
+        return cv2.cvtColor(levels.astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    if channels != 3:
         hues = np.array([_colour(band + 1) for band in range(channels)], np.float32) / 255
         levels = hues[levels.argmax(axis=2)] * levels.max(axis=2, keepdims=True)
-    return cv2.cvtColor(levels.astype(np.uint8), cv2.COLOR_GRAY2BGR) if channels == 1 else levels.astype(np.uint8)
+    return levels.astype(np.uint8)
 
 
 def _colour(category: int | None) -> tuple[int, ...]:
@@ -85,6 +105,5 @@ def _colour(category: int | None) -> tuple[int, ...]:
 
 def _write(picture: np.ndarray, text: str, x: int, y: int, colour: tuple[int, ...], size: float) -> None:
     (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
-    if text:
-        cv2.rectangle(picture, (x, y - height - 1), (x + width, y + below - 1), (0, 0, 0), cv2.FILLED)
-        cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)
+    cv2.rectangle(picture, (x, y - height - 1), (x + width, y + below - 1), (0, 0, 0), cv2.FILLED)
+    cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)

@@ -1,7 +1,10 @@
 """Middle fusion's operators. Each is built with `channels` and `streams`, and turns a list of maps into one map.
 
-All start as the mean of the streams, so that pretrained layers after them meet features that they know.
+All start as the mean of the streams, so that pretrained layers after them meet features that they know. An operator may
+also have `mean_of` and `break_symmetry`, as `ConcatMerge` does, and the backbone calls them if it has.
 """
+
+import math
 
 import torch
 import torch.nn.functional as F
@@ -18,20 +21,22 @@ class ConcatMerge(nn.Module):
         self.project = nn.Conv2d(channels * streams, channels, 1, bias=False)
         self.load_state_dict(self.mean_of([True] * streams))
 
-    def mean_of(self, heard: list[bool]) -> dict[str, Tensor]:
-        """The state in which it gives the mean of these streams, and ignores the others."""
-        shares = torch.tensor([heard]) / sum(heard)
+    def mean_of(self, is_pretrained: list[bool]) -> dict[str, Tensor]:
+        """The state in which it gives the mean of the pretrained streams, and ignores the others."""
+        shares = torch.tensor([is_pretrained]) / sum(is_pretrained)
         return {"project.weight": torch.kron(shares, torch.eye(self.project.out_channels))[..., None, None]}
 
     @torch.no_grad()
-    def tell_apart(self, twins: list[int]) -> None:
-        """Give these equal streams random parts of their joint share in each channel, which keeps the output.
+    def break_symmetry(self, identical_streams: list[int]) -> None:
+        """Give these streams random parts of their joint share in each channel, which keeps the output.
 
         With equal shares they would get equal gradients, and stay one backbone.
         """
         channels = self.project.out_channels
-        weight, parts = self.project.weight.view(channels, -1, channels), torch.rand(channels, len(twins), 1)
-        weight[:, twins] = weight[:, twins].sum(1, keepdim=True) * parts / parts.sum(1, keepdim=True)
+        weight = self.project.weight.view(channels, -1, channels)  # [out, streams, in]
+        joint_share = weight[:, identical_streams].sum(1, keepdim=True)
+        parts = torch.rand(channels, len(identical_streams), 1)
+        weight[:, identical_streams] = joint_share * parts / parts.sum(1, keepdim=True)
 
     def forward(self, features: list[Tensor]) -> Tensor:
         return self.project(torch.cat(features, dim=1))
@@ -55,12 +60,14 @@ class GateMerge(nn.Module):
     def __init__(self, channels: int, streams: int, hidden: int = 64) -> None:
         super().__init__()
         self.gate = nn.Sequential(
-            nn.Conv2d(channels * streams, hidden, 1), nn.ReLU(), _silent(nn.Conv2d(hidden, channels * streams, 1))
+            nn.Conv2d(channels * streams, hidden, 1), nn.ReLU(), _zeroed(nn.Conv2d(hidden, channels * streams, 1))
         )
 
     def forward(self, features: list[Tensor]) -> Tensor:
         stacked = torch.cat(features, dim=1)
-        gates, maps = (x.permute(0, 2, 3, 1).unflatten(3, (len(features), -1)) for x in (self.gate(stacked), stacked))
+        by_stream = (len(features), -1)
+        gates = self.gate(stacked).permute(0, 2, 3, 1).unflatten(3, by_stream)  # [B, H, W, streams, C]
+        maps = stacked.permute(0, 2, 3, 1).unflatten(3, by_stream)
         return (gates.softmax(dim=3) * maps).sum(dim=3).permute(0, 3, 1, 2)
 
 
@@ -73,34 +80,44 @@ class AttentionMerge(nn.Module):
 
     def __init__(self, channels: int, streams: int, window: int = 8, heads: int = 4, head_channels: int = 16) -> None:
         super().__init__()
-        self.window, self.heads, hidden = window, heads, heads * head_channels
+        self.window = window
+        self.heads = heads
+        hidden = heads * head_channels
         self.project = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(channels), nn.Linear(channels, 3 * hidden)) for _ in range(streams)
         )
         self.position = nn.Parameter(torch.randn(heads, window**2, head_channels))
-        self.out = _silent(nn.Linear(hidden * streams, channels))
+        self.out = _zeroed(nn.Linear(hidden * streams, channels))
         self.mean = SumMerge(channels, streams)
 
     def forward(self, features: list[Tensor]) -> Tensor:
-        (batch, _, height, width), size = features[0].shape, self.window
-        rows, columns = -(-height // size), -(-width // size)
-        parts = []
+        batch, _, height, width = features[0].shape
+        size = self.window
+        rows, columns = math.ceil(height / size), math.ceil(width / size)
+        queries, keys, values = [], [], []
         for project, maps in zip(self.project, features, strict=True):
-            cells = F.pad(project(maps.permute(0, 2, 3, 1)), (0, 0, 0, -width % size, 0, -height % size))
-            cells = cells.view(batch, rows, size, columns, size, 3, self.heads, -1).permute(5, 0, 1, 3, 6, 2, 4, 7)
+            cells = project(maps.permute(0, 2, 3, 1))
+            cells = F.pad(cells, (0, 0, 0, -width % size, 0, -height % size))
+            cells = cells.view(batch, rows, size, columns, size, 3, self.heads, -1)
+            cells = cells.permute(5, 0, 1, 3, 6, 2, 4, 7)  # [3, B, rows, columns, heads, size, size, C]
             query, key, value = cells.reshape(3, batch * rows * columns, self.heads, size**2, -1)
             position = self.position.to(query.dtype)
-            parts.append((query + position, key + position, value))
+            queries.append(query + position)
+            keys.append(key + position)
+            values.append(value)
+
         gathered = []
-        for own in parts:
-            keys, values = (torch.cat([other[i] for other in parts if other is not own], dim=2) for i in (1, 2))
-            gathered.append(F.scaled_dot_product_attention(own[0], keys, values))
+        for own, query in enumerate(queries):
+            other_keys = torch.cat(keys[:own] + keys[own + 1 :], dim=2)
+            other_values = torch.cat(values[:own] + values[own + 1 :], dim=2)
+            gathered.append(F.scaled_dot_product_attention(query, other_keys, other_values))
         cells = torch.cat(gathered, dim=1).unflatten(2, (size, size)).unflatten(0, (batch, rows, columns))
-        cells = cells.permute(0, 1, 4, 2, 5, 3, 6).reshape(batch, rows * size, columns * size, -1)
+        cells = cells.permute(0, 1, 4, 2, 5, 3, 6)  # [B, rows, size, columns, size, streams * heads, C]
+        cells = cells.reshape(batch, rows * size, columns * size, -1)
         return self.mean(features) + self.out(cells[:, :height, :width]).permute(0, 3, 1, 2)
 
 
-def _silent(layer: nn.Module) -> nn.Module:
+def _zeroed(layer: nn.Module) -> nn.Module:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer

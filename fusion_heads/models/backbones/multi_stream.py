@@ -1,7 +1,6 @@
 """One backbone per stream of modalities: single-modal, early and middle fusion are all this module."""
 
-import itertools
-import re
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -10,13 +9,11 @@ from mmengine.logging import print_log
 from torch import Tensor, nn
 
 from fusion_heads.errors import InputError
-from fusion_heads.models.backbones.merge import ConcatMerge
-from fusion_heads.models.backbones.shared_stages import Trunk
+from fusion_heads.models.backbones.shared_stages import SharedStages
 from fusion_heads.models.backbones.stem import RGB, first_convolution, widen
+from fusion_heads.models.backbones.streams import RGB_STREAM, State, Stream, numbered_streams, weights_by_stream
 from fusion_heads.models.channels import Layout, split_modalities
 from fusion_heads.models.engine.precision import computing_in, dtype_for
-
-State = dict[str, Tensor]
 
 
 @MODELS.register_module()
@@ -29,10 +26,10 @@ class FusionBackbone(nn.Module):
         sensors: The channel count of every modality that the config knows.
         stacked: The modalities in the input tensor, in order.
         level_channels: The channels of each level that the backbone returns.
-        merge: Config of the operator between streams.
+        merge: Config of the operator between streams; see merge.py.
         merge_stage: The ResNet stage, from 1, after which the streams become one. By default they never do.
-        new_channels: How new modalities start in the first convolution; see `widen`. With `zero`, `ConcatMerge` also
-            starts deaf to a stream of new modalities alone.
+        new_channels: How new modalities start in the first convolution; see `widen`. With `zero`, an operator that
+            can do so also starts by ignoring a stream of new modalities alone.
         precision: If given, features leave in fp32, because stock heads give their dtype to anchors and RoIs.
             If None, precision is the caller's business.
         channels_last: Whether the streams get their input in that memory format.
@@ -54,37 +51,40 @@ class FusionBackbone(nn.Module):
         super().__init__()
         if new_channels not in ("shared", "zero"):
             raise InputError(f"model.new_channels is {new_channels!r}. Use shared or zero.")
-        self.config, self.sensors, self.new_channels, self.precision = backbone, sensors, new_channels, precision
+        self.config = backbone
+        self.sensors = sensors
+        self.new_channels = new_channels
+        self.precision = precision
         self.memory_format = torch.channels_last if channels_last else torch.contiguous_format
         self.is_init = False  # MMEngine skips init_weights once this is set
         self.stacked = {name: sensors[name] for name in stacked}
-        self.streams = nn.ModuleDict()
-        for names in streams:
-            # A checkpoint's keys then say which modalities each stream was trained on.
-            key = "+".join(names)
-            while key in self.streams:
-                key += "'"
-            self.streams[key] = MODELS.build({**backbone, "init_cfg": None})
-            self.stem_name, stem = first_convolution(self.streams[key])
-            widened = widen(stem.weight.detach(), RGB, self._layout(key))
-            stem.weight, stem.in_channels = nn.Parameter(widened, stem.weight.requires_grad), widened.shape[1]
-        levels = level_channels if len(streams) > 1 else []
-        self.trunk = Trunk(list(self.streams.values()), merge_stage) if levels and merge_stage is not None else None
-        if self.trunk:
-            levels = self.trunk.merged_channels
-        self.merges = nn.ModuleList(MODELS.build({**merge, "channels": c, "streams": len(streams)}) for c in levels)
-        alike = {tuple(names): [i for i, other in enumerate(streams) if other == names] for names in streams}
-        for operator, twins in itertools.product(self.merges, alike.values()):
-            if len(twins) > 1 and isinstance(operator, ConcatMerge):
-                operator.tell_apart(twins)
+
+        self.structure = numbered_streams(streams)
+        self.streams = nn.ModuleDict()  # the backbone of each of `structure`, by its key
+        for stream in self.structure:
+            self.streams[stream.key] = MODELS.build({**backbone, "init_cfg": None})
+            self.stem_name, stem = first_convolution(self.streams[stream.key])
+            widened = widen(stem.weight.detach(), RGB, self._layout(stream))
+            stem.weight = nn.Parameter(widened, stem.weight.requires_grad)
+            stem.in_channels = widened.shape[1]
+
+        self.shared_stages = None
+        self.merges = nn.ModuleList()
+        if len(streams) > 1:
+            if merge_stage is not None:
+                self.shared_stages = SharedStages(list(self.streams.values()), merge_stage)
+                level_channels = self.shared_stages.merged_channels
+            for channels in level_channels:
+                self.merges.append(MODELS.build({**merge, "channels": channels, "streams": len(streams)}))
+            self._break_symmetry()
         self.train()
 
     def train(self, mode: bool = True) -> "FusionBackbone":
         super().train(mode)
         # frozen_stages freezes the first convolution again at every call, but a widened one has yet to learn.
-        for key, stream in self.streams.items():
-            if self._layout(key) != RGB:
-                stream.get_submodule(self.stem_name).requires_grad_(True)
+        for stream in self.structure:
+            if self._layout(stream) != RGB:
+                self.streams[stream.key].get_submodule(self.stem_name).requires_grad_(True)
         return self
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, ...]:
@@ -96,13 +96,17 @@ class FusionBackbone(nn.Module):
     def _levels(self, inputs: Tensor) -> tuple[Tensor, ...]:
         modalities = split_modalities(inputs, self.stacked)
         features = []
-        for key, stream in self.streams.items():
-            own = inputs if _names(key) == list(modalities) else torch.cat([modalities[n] for n in _names(key)], dim=1)
-            features.append(stream(own.to(memory_format=self.memory_format)))  # contiguous() skips one channel
+        for stream in self.structure:
+            if stream.modalities == tuple(modalities):
+                own = inputs
+            else:
+                own = torch.cat([modalities[name] for name in stream.modalities], dim=1)
+            own = own.to(memory_format=self.memory_format)  # contiguous() skips one channel
+            features.append(self.streams[stream.key](own))
         if not self.merges:
             return tuple(features[0])
         merged = [merge(maps) for merge, *maps in zip(self.merges, *features, strict=True)]
-        return self.trunk.finish(merged) if self.trunk else tuple(merged)
+        return self.shared_stages.finish(merged) if self.shared_stages else tuple(merged)
 
     def init_weights(self) -> None:
         """Let a stock three-channel backbone load its weights in its own way, and copy them to every stream."""
@@ -132,37 +136,52 @@ class FusionBackbone(nn.Module):
 
     def adapt(self, state: State) -> State:
         """This module's state from that of a stock RGB backbone, or of a `FusionBackbone` with any streams."""
-        donors: dict[str, State] = {}
-        for name, value in state.items():
-            if not name.startswith("merges."):
-                match = re.fullmatch(r"streams\.([^.]+)\.(.+)", name)
-                key, inner = match.groups() if match else ("rgb", name)
-                donors.setdefault(key, {})[inner] = value
-        same_streams = list(donors) == list(self.streams)
-        adapted = {name: value for name, value in state.items() if same_streams and name.startswith("merges.")}
-        stem = f"{self.stem_name}.weight"
-        for key in self.streams if donors else ():
-            target = self._layout(key)
-            donor = key if key in donors else max(donors, key=lambda d: len(target.keys() & _names(d)))
-            weights = dict(donors[donor])
-            source = RGB if donor == "rgb" else self._layout(donor)
-            if stem in weights:
-                if weights[stem].shape[1] % sum(source.values()):
-                    raise InputError(f"The checkpoint's {stem} does not take the channels of {donor}.")
-                weights[stem] = widen(weights[stem], source, target, self.new_channels)
-            adapted |= {f"streams.{key}.{inner}": value for inner, value in weights.items()}
-        heard = [any(set(_names(key)) & set(_names(donor)) for donor in donors) for key in self.streams]
-        partly_new = self.new_channels == "zero" and any(heard) and not all(heard)
-        for level, merge in enumerate(self.merges):
-            if partly_new and isinstance(merge, ConcatMerge):
-                adapted |= {f"merges.{level}.{name}": value for name, value in merge.mean_of(heard).items()}
+        saved = weights_by_stream(state)
+        if not saved:
+            return {}
+        adapted = {}
+        for stream in self.structure:
+            source_stream = stream if stream in saved else max(saved, key=stream.shared_with)
+            weights = self._widened(saved[source_stream], source_stream, stream)
+            adapted |= {f"streams.{stream.key}.{name}": value for name, value in weights.items()}
+        if list(saved) == self.structure:
+            adapted |= {name: value for name, value in state.items() if name.startswith("merges.")}
+        elif self.new_channels == "zero":
+            adapted |= self._merges_without_new_streams(list(saved))
         return adapted
 
-    def _layout(self, key: str) -> Layout:
-        if unknown := set(_names(key)) - self.sensors.keys():
-            raise InputError(f"The checkpoint was trained on {unknown.pop()!r}. Add that modality to model.sensors.")
-        return {name: self.sensors[name] for name in _names(key)}
+    def _widened(self, weights: State, source_stream: Stream, stream: Stream) -> State:
+        """The weights of `source_stream`, with a first convolution for the modalities of `stream`."""
+        source_layout = RGB if source_stream == RGB_STREAM else self._layout(source_stream)
+        stem = f"{self.stem_name}.weight"
+        if stem not in weights:
+            return weights
+        if weights[stem].shape[1] % sum(source_layout.values()):
+            raise InputError(f"The checkpoint's {stem} does not take the channels of {source_stream.key}.")
+        return weights | {stem: widen(weights[stem], source_layout, self._layout(stream), self.new_channels)}
 
+    def _merges_without_new_streams(self, saved: list[Stream]) -> State:
+        """The operators' state in which they ignore each stream that shares no modality with a saved one."""
+        is_pretrained = [any(stream.shared_with(other) for other in saved) for stream in self.structure]
+        if all(is_pretrained) or not any(is_pretrained):
+            return {}
+        state = {}
+        for level, merge in enumerate(self.merges):
+            if hasattr(merge, "mean_of"):
+                state |= {f"merges.{level}.{name}": value for name, value in merge.mean_of(is_pretrained).items()}
+        return state
 
-def _names(key: str) -> list[str]:
-    return key.rstrip("'").split("+")
+    def _break_symmetry(self) -> None:
+        positions = defaultdict(list)
+        for position, stream in enumerate(self.structure):
+            positions[stream.modalities].append(position)
+        for merge in self.merges:
+            for identical_streams in positions.values():
+                if len(identical_streams) > 1 and hasattr(merge, "break_symmetry"):
+                    merge.break_symmetry(identical_streams)
+
+    def _layout(self, stream: Stream) -> Layout:
+        for name in stream.modalities:
+            if name not in self.sensors:
+                raise InputError(f"The checkpoint was trained on {name!r}. Add that modality to model.sensors.")
+        return {name: self.sensors[name] for name in stream.modalities}

@@ -26,24 +26,28 @@ def widen(weight: Tensor, source: Layout, target: Layout, new_channels: str = "s
 
     A modality that the source has keeps its filters. With `new_channels="shared"` a new one gets the source's
     response, and all are scaled so that a grey picture in every channel gives the activations it gave before,
-    which frozen BatchNorm expects. With `"zero"` a new one starts silent, so a trained detector starts unchanged.
+    which frozen BatchNorm expects. With `"zero"` a new one starts at zero, so a trained detector starts unchanged.
     """
     out, _, height, width = weight.shape
     # A space-to-depth stem such as CSPDarknet's sees every channel several times.
     filters = weight.reshape(out, -1, sum(source.values()), height, width)
     known = dict(zip(source, filters.split(list(source.values()), dim=2), strict=True))
     kept = [name for name, count in target.items() if source.get(name) == count]
-    silent = new_channels == "zero" and bool(kept)
+    starts_at_zero = new_channels == "zero" and bool(kept)
 
     parts = []
     for name, count in target.items():
         if name in kept:
             parts.append(known[name])
-        elif silent:
+        elif starts_at_zero:
             parts.append(filters.new_zeros(out, filters.shape[1], count, height, width))
         elif count == filters.shape[2]:
             parts.append(filters)
         else:
             parts.append(filters.sum(dim=2, keepdim=True).expand(-1, -1, count, -1, -1) / count)
-    response = 1 if silent else len(kept) / len(source) + len(target) - len(kept)
-    return torch.cat(parts, dim=2).flatten(1, 2) / response
+    widened = torch.cat(parts, dim=2).flatten(1, 2)
+    if starts_at_zero:
+        return widened
+    # The source's modalities shared one response to grey, and each new one adds a whole response.
+    response = len(kept) / len(source) + len(target) - len(kept)
+    return widened / response

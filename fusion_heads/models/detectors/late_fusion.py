@@ -7,17 +7,21 @@ from typing import Any
 from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample, SampleList
-from mmengine.config import Config
 from mmengine.model import ModuleDict
 from torch import Tensor
 
+from fusion_heads.compat.configs import merged
+from fusion_heads.config_files import streams_of
 from fusion_heads.errors import InputError
-from fusion_heads.late.calibration.stored import Calibration
-from fusion_heads.late.registry import find_rule, fuse
-from fusion_heads.maps.views import View
-from fusion_heads.models.configs import modalities_of
-from fusion_heads.models.detectors.fusion_detector import build_detector, preprocessor_config
-from fusion_heads.models.detectors.instances import to_instances, to_table
+from fusion_heads.late import Calibration, fuse
+from fusion_heads.late.plugins import load_plugins
+from fusion_heads.late.registry import find_rule
+from fusion_heads.maps.views import Masks, View
+from fusion_heads.models.detectors.fusion_detector import FusionDetector, preprocessor_config, used_modalities
+from fusion_heads.models.detectors.instances import to_detections, to_instances
+from fusion_heads.structures.detections import Detections
+
+_IMAGE = 0  # frames are fused one at a time, so each can have the same id
 
 
 @MODELS.register_module()
@@ -26,8 +30,8 @@ class LateFusion(BaseDetector):
 
     Each of `members` (name -> settings) is a `FusionDetector`: the `shared` settings, overridden by its own.
     Training trains every member on its own loss, side by side. `calibration` names a file from
-    `fusion-heads calibrate`, and `plugins` the files or modules that define users' rules. A rule that
-    takes masks reads them from the modality `maps`, which must then be binary and have every class.
+    `fusion-heads calibrate`, and `plugins` the files or modules that define users' rules. A rule that takes masks
+    gets each data sample's `masks`, with a channel for each class, from `PackModalities(with_masks=True)`.
     """
 
     def __init__(
@@ -39,17 +43,20 @@ class LateFusion(BaseDetector):
         plugins: Sequence[str] = (),
         **shared: Any,
     ) -> None:
-        sensors = shared["sensors"]
-        stacked = modalities_of({"members": members, "sensors": sensors, "rule": rule, "plugins": plugins})
-        find_rule(rule).options(options or {})
-        if find_rule(rule).masks and len(sensors.get("maps", {}).get("mean", ())) != len(shared["classes"]):
+        stacked = used_modalities(streams_of({"members": members}), shared["sensors"])
+        super().__init__(preprocessor_config(shared["data_preprocessor"], shared["sensors"], stacked))
+        load_plugins(plugins)
+        self.rule = rule
+        self.options = dict(options or {})
+        find_rule(rule).options(self.options)  # a mistake shows now, and not after training
+        self.takes_masks = find_rule(rule).masks
+        self.classes = tuple(shared["classes"])
+        if self.takes_masks and len(shared["sensors"].get("maps", {}).get("mean", ())) != len(self.classes):
             raise InputError(f"The rule {rule} needs model.sensors.maps, with a channel for each class.")
-        super().__init__(preprocessor_config(shared["data_preprocessor"], sensors, stacked))
-        self.rule, self.options, self.classes = rule, dict(options or {}), tuple(shared["classes"])
-        self.fuse = Calibration.load(calibration).fuse if calibration else fuse
+        self.calibration = Calibration.load(calibration) if calibration else None
         self.members = ModuleDict()
         for name, member in members.items():
-            self.members[name] = build_detector(**Config._merge_a_into_b(member, shared), stacked=stacked)
+            self.members[name] = FusionDetector(**merged(shared, member), stacked=stacked)
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Any]:
         return {
@@ -59,28 +66,37 @@ class LateFusion(BaseDetector):
         }
 
     def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
-        by_member = [
-            [to_table(sample.pred_instances, 0) for sample in member.predict(batch_inputs, batch_data_samples, rescale)]
-            for member in self.members.values()
-        ]
-        fused = [
-            self.fuse(sources, self.rule, **self.options, **self._masks(inputs, sample, rescale))
-            for inputs, sample, *sources in zip(batch_inputs, batch_data_samples, *by_member, strict=True)
-        ]
-        return self.add_pred_to_datasample(batch_data_samples, [to_instances(t, batch_inputs.device) for t in fused])
+        """Each sample also gets `member_scores` (name -> scores), which show whether a member met its cap."""
+        by_frame: list[dict[str, Detections]] = [{} for _ in batch_data_samples]
+        for name, member in self.members.items():
+            predictions = member.predict(batch_inputs, batch_data_samples, rescale)
+            for sources, sample in zip(by_frame, predictions, strict=True):
+                sources[name] = to_detections(sample.pred_instances, _IMAGE)
 
-    def _masks(self, inputs: Tensor, sample: DetDataSample, rescale: bool) -> dict[str, Any]:
-        if not find_rule(self.rule).masks:
-            return {}
-        (height, width), (whole_height, whole_width) = sample.img_shape[:2], sample.ori_shape[:2]
-        maps = self.data_preprocessor.restored(inputs)["maps"][:height, :width].round()
-        if ((maps > 0) & (maps < maps.max())).mean() > 0.5 * (maps > 0).mean():
-            raise InputError(f"The rule {self.rule} needs masks, not graded maps. Set dataset.maps.method to binary.")
-        view = View.of_array(0, maps > maps.max() / 2)
-        return {"masks": {0: [replace(view, part=(0, 0, whole_width, whole_height)) if rescale else view]}}
+        instances = []
+        for sources, sample in zip(by_frame, batch_data_samples, strict=True):
+            masks = self._masks(sample, rescale) if self.takes_masks else None
+            fused = fuse(list(sources.values()), self.rule, self.calibration, masks, **self.options)
+            instances.append(to_instances(fused, batch_inputs.device))
+            sample.set_metainfo({"member_scores": {name: source.scores for name, source in sources.items()}})
+        return self.add_pred_to_datasample(batch_data_samples, instances)
+
+    def _masks(self, sample: DetDataSample, rescale: bool) -> Masks:
+        if "masks" not in sample:
+            raise InputError(
+                f"The rule {self.rule} takes masks. End the val and test pipelines with "
+                "dict(type='PackModalities', with_masks=True), as mm_configs/dota/late_context_r50.py does."
+            )
+        if sample.masks.shape[2] != len(self.classes):
+            raise InputError(f"The rule {self.rule} needs a mask for each class. Remove dataset.maps.classes.")
+        view = View.of_array(_IMAGE, sample.masks)
+        if rescale:  # the detections are then in the frame's original pixels
+            height, width = sample.ori_shape[:2]
+            view = replace(view, window=replace(view.window, box=(0, 0, width, height)))
+        return {_IMAGE: [view]}
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Any, ...]:
         return tuple(member.extract_feat(batch_inputs) for member in self.members.values())
 
     def _forward(self, batch_inputs: Tensor, batch_data_samples: SampleList | None = None) -> tuple[Any, ...]:
-        return tuple(member._forward(batch_inputs, batch_data_samples) for member in self.members.values())
+        return tuple(member(batch_inputs, batch_data_samples, mode="tensor") for member in self.members.values())

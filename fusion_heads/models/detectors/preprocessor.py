@@ -25,7 +25,8 @@ class ModalityPreprocessor(DetDataPreprocessor):
         super().__init__(pad_size_divisor=pad_size_divisor, non_blocking=True)
         if not 0 <= dropout <= 1 or (dropout and len(sensors) < 2):
             raise InputError("model.data_preprocessor.dropout must be from 0 to 1, and needs two modalities or more.")
-        self.sensors, self.dropout = sensors, dropout
+        self.sensors = sensors
+        self.dropout = dropout
         self.layout = sensor_layout(sensors)
         for key in ("mean", "std"):
             values = [float(value) for sensor in sensors.values() for value in sensor[key]]
@@ -39,16 +40,17 @@ class ModalityPreprocessor(DetDataPreprocessor):
         return super().forward({"inputs": inputs, "data_samples": data["data_samples"]}, training)
 
     def restored(self, inputs: Tensor) -> dict[str, np.ndarray]:
-        """One frame [C, H, W] of this module's output as decoded images again."""
+        """One frame [C, H, W] of this module's output as decoded images again, for `browse` to draw."""
         images = {}
         for name, image in split_modalities(inputs * self.sensor_std + self.sensor_mean, self.layout).items():
-            pixels = (image.flip(0) if self.sensors[name].get("bgr_to_rgb") else image).permute(1, 2, 0).cpu().numpy()
-            is_colour = pixels.shape[2] == 3 and 1.5 < pixels.max() < 255.5
-            images[name] = pixels.round().clip(0, 255).astype(np.uint8) if is_colour else pixels
+            pixels = self._colour_swapped(name, image).permute(1, 2, 0).cpu().numpy()
+            is_8_bit_colour = pixels.shape[2] == 3 and 1.5 < pixels.max() < 255.5
+            images[name] = pixels.round().clip(0, 255).astype(np.uint8) if is_8_bit_colour else pixels
         return images
 
     def _normalised(self, image: Tensor, loaded: Layout, training: bool) -> Tensor:
-        modalities, parts = split_modalities(image, loaded), []
+        modalities = split_modalities(image, loaded)
+        parts = []
         for name, count in self.layout.items():
             if name not in loaded:
                 raise InputError(f"model.streams uses {name!r}, but the data has only {', '.join(loaded)}.")
@@ -57,8 +59,11 @@ class ModalityPreprocessor(DetDataPreprocessor):
                     f"model.sensors.{name} has statistics for {count} channel(s), but the data has {loaded[name]}. "
                     "Give one mean and one std for each channel."
                 )
-            parts.append(modalities[name].flip(0) if self.sensors[name].get("bgr_to_rgb") else modalities[name])
+            parts.append(self._colour_swapped(name, modalities[name]))
         if training and self.dropout and random.random() < self.dropout:
             dropped = random.randrange(len(parts))
             parts[dropped] = torch.zeros_like(parts[dropped])
         return (torch.cat(parts) - self.sensor_mean).div_(self.sensor_std)
+
+    def _colour_swapped(self, name: str, image: Tensor) -> Tensor:
+        return image.flip(0) if self.sensors[name].get("bgr_to_rgb") else image

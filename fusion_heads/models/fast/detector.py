@@ -10,8 +10,6 @@ from mmengine.config import ConfigDict
 from torch import Tensor
 
 from fusion_heads.models.engine.precision import computing_in, dtype_for
-from fusion_heads.models.fast import roi_head as _roi_head  # noqa: F401
-from fusion_heads.models.fast import rpn_head as _rpn_head  # noqa: F401
 from fusion_heads.models.fast.pyramid import Pyramid
 from fusion_heads.models.fast.supported import require, require_nms
 from fusion_heads.models.fast.targets import Truth
@@ -19,14 +17,15 @@ from fusion_heads.models.fast.targets import Truth
 
 @MODELS.register_module()
 class FastFasterRCNN(FasterRCNN):
-    """Takes `FasterRCNN`'s config and checkpoints. Raises `NotCovered` for settings that it cannot follow.
+    """Takes `FasterRCNN`'s config and checkpoints. Raises `NotSupported` for settings that it cannot follow.
 
     Convolutions and hidden layers run in `precision`; boxes, scores and losses are in fp32.
     """
 
     def __init__(self, rpn_head: ConfigDict, roi_head: ConfigDict, precision: str = "auto", **detector: Any) -> None:
         require({"rpn_head": rpn_head["type"] == "RPNHead", "roi_head": roi_head["type"] == "StandardRoIHead"})
-        rpn_head, roi_head = ConfigDict(rpn_head, type="FastRPNHead"), ConfigDict(roi_head, type="FastRoIHead")
+        rpn_head = ConfigDict(rpn_head, type="FastRPNHead")
+        roi_head = ConfigDict(roi_head, type="FastRoIHead")
         super().__init__(rpn_head=rpn_head, roi_head=roi_head, **detector)
         self.precision = precision
         self._training_proposals = (self.train_cfg or {}).get("rpn_proposal", self.test_cfg.rpn)
@@ -35,7 +34,8 @@ class FastFasterRCNN(FasterRCNN):
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
         with computing_in(torch.float32, batch_inputs.device):
-            pyramid, truth = self._pyramid(batch_inputs), Truth.of(batch_data_samples)
+            pyramid = self._pyramid(batch_inputs)
+            truth = Truth.of(batch_data_samples)
             proposals = self.rpn_head.propose(pyramid, batch_data_samples, self._training_proposals)
             losses = self.rpn_head.batch_loss(pyramid, batch_data_samples, truth)
             return losses | self.roi_head.batch_loss(pyramid, *proposals, truth)
@@ -46,8 +46,8 @@ class FastFasterRCNN(FasterRCNN):
         with computing_in(torch.float32, batch_inputs.device):
             pyramid = self._pyramid(batch_inputs)
             proposals = self.rpn_head.propose(pyramid, batch_data_samples, self.test_cfg.rpn)
-            found = self.roi_head.detect(pyramid, *proposals, batch_data_samples, rescale)
-        return self.add_pred_to_datasample(batch_data_samples, found)
+            predictions = self.roi_head.detect(pyramid, *proposals, batch_data_samples, rescale)
+        return self.add_pred_to_datasample(batch_data_samples, predictions)
 
     def _pyramid(self, inputs: Tensor) -> Pyramid:
         dtype = dtype_for(self.precision, inputs.device)

@@ -4,21 +4,24 @@ import torch
 import torchvision
 from torch import Tensor
 
-from fusion_heads.models.fast.boxes import at_once, overlaps
+from fusion_heads.models.fast.boxes import box_iou, chunk_size
 
 _ROUNDS_PER_CHECK = 8
 
 
-def survivors(boxes: Tensor, valid: Tensor, threshold: float) -> Tensor:
-    """Which valid boxes [groups, N, 4], best first, no better survivor overlaps by more than `threshold`."""
-    return (by_library if boxes.is_cpu else by_iteration)(boxes, valid, threshold)
+def nms_keep_mask(boxes: Tensor, valid: Tensor, threshold: float) -> Tensor:
+    """Which valid boxes [groups, N, 4], best first, no better kept box overlaps by more than `threshold`."""
+    if boxes.is_cpu:
+        return by_library(boxes, valid, threshold)
+    return by_iteration(boxes, valid, threshold)
 
 
 def by_library(boxes: Tensor, valid: Tensor, threshold: float) -> Tensor:
     kept = torch.zeros_like(valid)
     for group in valid.any(dim=1).nonzero()[:, 0].tolist():
         index = valid[group].nonzero()[:, 0]
-        kept[group, index[torchvision.ops.nms(boxes[group, index], -index.to(boxes.dtype), threshold)]] = True
+        scores = -index.to(boxes.dtype)  # the boxes are in order already
+        kept[group, index[torchvision.ops.nms(boxes[group, index], scores, threshold)]] = True
     return kept
 
 
@@ -27,11 +30,12 @@ def by_iteration(boxes: Tensor, valid: Tensor, threshold: float) -> Tensor:
 
     The library's CUDA kernel would take one call, and one wait, for each group.
     """
-    parts = boxes.split(at_once(boxes.shape[1] ** 2, boxes.device))
-    beats = torch.cat([overlaps(part, part) > threshold for part in parts]).triu_(1)  # [groups, N, N]
+    chunks = boxes.split(chunk_size(boxes.shape[1] ** 2, boxes.device))
+    beats = torch.cat([box_iou(chunk, chunk) > threshold for chunk in chunks]).triu_(1)  # [groups, N, N]
     kept = valid
     while True:
         for _ in range(_ROUNDS_PER_CHECK):
-            before, kept = kept, valid & ~(beats & kept[..., None]).any(dim=1)
+            before = kept
+            kept = valid & ~(beats & before[..., None]).any(dim=1)
         if torch.equal(before, kept):
             return kept

@@ -35,13 +35,14 @@ def roi_align(
 
     counts = (rows[:, :, None] * columns[:, None]).flatten()
     offsets = (counts.cumsum(0) - counts).int()
-    pooled = _SparseProduct.apply(pyramid.table, cells, weights.to(pyramid.dtype), offsets, counts)
+    pooled = _SparseProduct.apply(pyramid.cells, cells, weights.to(pyramid.dtype), offsets, counts)
     return pooled.view(*shape, -1).permute(0, 3, 1, 2)
 
 
 def _axis(low: Tensor, high: Tensor, extent: Tensor, bins: int, sampling_ratio: int) -> tuple[Tensor, Tensor, Tensor]:
     """Along one axis: each bin's first cell and number of cells [R, bins], and their weights [R, bins, cells]."""
-    step, last = ((high - low) / bins)[:, None, None], (extent - 1)[:, None, None]
+    step = ((high - low) / bins)[:, None, None]
+    last = (extent - 1)[:, None, None]
     points = step.ceil() if sampling_ratio <= 0 else torch.full_like(step, sampling_ratio)
     widest = max(1, int(step.max().ceil()))
     number = torch.arange(sampling_ratio if sampling_ratio > 0 else widest, device=low.device)
@@ -53,9 +54,8 @@ def _axis(low: Tensor, high: Tensor, extent: Tensor, bins: int, sampling_ratio: 
     below, above = at.floor().long(), at.ceil().long()
     first = below[..., :1]
     weights = at.new_zeros(len(low), bins, widest + 2)
-    weights.scatter_add_(2, below - first, share * (1 - at + below)).scatter_add_(
-        2, above - first, share * (at - below)
-    )
+    weights.scatter_add_(2, below - first, share * (1 - at + below))
+    weights.scatter_add_(2, above - first, share * (at - below))
     return first[..., 0], above[..., -1] - first[..., 0] + 1, weights
 
 
@@ -70,10 +70,10 @@ class _SparseProduct(torch.autograd.Function):
     """`embedding_bag`, whose gradient is another `embedding_bag` with the entries sorted by cell: no atomic adds."""
 
     @staticmethod
-    def forward(ctx: Any, table: Tensor, cells: Tensor, weights: Tensor, offsets: Tensor, counts: Tensor) -> Tensor:
+    def forward(ctx: Any, features: Tensor, cells: Tensor, weights: Tensor, offsets: Tensor, counts: Tensor) -> Tensor:
         ctx.save_for_backward(cells, weights, counts)
-        ctx.cell_count = len(table)
-        return F.embedding_bag(cells, table.detach(), offsets, mode="sum", per_sample_weights=weights)
+        ctx.cell_count = len(features)
+        return F.embedding_bag(cells, features.detach(), offsets, mode="sum", per_sample_weights=weights)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -84,5 +84,5 @@ class _SparseProduct(torch.autograd.Function):
         every = torch.arange(ctx.cell_count, dtype=cells.dtype, device=cells.device)
         offsets = torch.searchsorted(cells, every, out_int32=True)
         weights = weights.index_select(0, order)
-        table = F.embedding_bag(bins, grad.detach().contiguous(), offsets, mode="sum", per_sample_weights=weights)
-        return table, None, None, None, None
+        summed = F.embedding_bag(bins, grad.detach().contiguous(), offsets, mode="sum", per_sample_weights=weights)
+        return summed, None, None, None, None

@@ -14,7 +14,7 @@ from torch import Tensor
 from fusion_heads.models.engine.precision import computing_in
 from fusion_heads.models.fast import targets
 from fusion_heads.models.fast.boxes import clipped, constant, rows_of
-from fusion_heads.models.fast.nms import survivors
+from fusion_heads.models.fast.nms import nms_keep_mask
 from fusion_heads.models.fast.pyramid import Pyramid
 from fusion_heads.models.fast.supported import require, require_head, require_targets
 
@@ -43,14 +43,16 @@ class FastRPNHead(RPNHead):
         kind = kind.view(-1, 1)
         logits = F.linear(hidden, self.rpn_cls.weight.flatten(1), self.rpn_cls.bias).gather(1, kind)[:, 0]
         deltas = F.linear(hidden, self.rpn_reg.weight.flatten(1), self.rpn_reg.bias).unflatten(1, (-1, 4))
-        wanted = drawn.deltas(self.bbox_coder, anchors[drawn.index], truth)
+        deltas = rows_of(deltas, kind)[:, 0]
+        target_deltas = drawn.deltas(self.bbox_coder, anchors[drawn.index], truth)
 
         positive = drawn.positive
         # MMDetection counts at least one sample of each kind in every image.
-        count = (positive.sum(1).clamp(min=1) + (drawn.valid & ~positive).sum(1).clamp(min=1)).sum()
+        negative = drawn.valid & ~positive
+        count = (positive.sum(1).clamp(min=1) + negative.sum(1).clamp(min=1)).sum()
         return {
             "loss_rpn_cls": self.loss_cls(logits, positive.flatten().long(), drawn.valid.flatten(), avg_factor=count),
-            "loss_rpn_bbox": targets.box_loss(self.loss_bbox, rows_of(deltas, kind)[:, 0], wanted, positive, count),
+            "loss_rpn_bbox": targets.box_loss(self.loss_bbox, deltas, target_deltas, positive, count),
         }
 
     @torch.no_grad()
@@ -58,29 +60,34 @@ class FastRPNHead(RPNHead):
         """Each image's proposals [B, N, 4], best first, and which of them exist [B, N]."""
         anchors = _grid(self.prior_generator, pyramid.sizes, pyramid.device)[0]
         counts = [height * width * self.num_base_priors for height, width in pyramid.sizes]
-        per_level = min(cfg.nms_pre, max(counts)) if cfg.get("nms_pre", -1) > 0 else max(counts)
+        per_level = max(counts)
+        if cfg.get("nms_pre", -1) > 0:
+            per_level = min(cfg.nms_pre, per_level)
         candidates = []
         for features, own in zip(pyramid.levels, anchors.split(counts), strict=True):
             with computing_in(pyramid.dtype, pyramid.device):
                 logits, deltas = (out.permute(0, 2, 3, 1).flatten(1) for out in self._dense(features))
             logits, index = logits.float().topk(min(per_level, len(own)))
-            best = [logits[..., None], own[index], rows_of(deltas.unflatten(1, (-1, 4)), index).float()]
-            candidates.append(F.pad(torch.cat(best, dim=2), (0, 0, 0, per_level - index.shape[1]), value=torch.nan))
+            deltas = rows_of(deltas.unflatten(1, (-1, 4)), index).float()
+            best = torch.cat([logits[..., None], own[index], deltas], dim=2)  # [B, at most per_level, 1 + 4 + 4]
+            candidates.append(F.pad(best, (0, 0, 0, per_level - index.shape[1]), value=torch.nan))
         logits, priors, deltas = torch.cat(candidates, dim=1).split([1, 4, 4], dim=2)
 
         boxes = self.bbox_coder.decode(priors.flatten(0, 1), deltas.flatten(0, 1)).view_as(priors)
         boxes = clipped(boxes, [sample.img_shape for sample in samples])
         # NaN fails this test, be it padding or the output of a diverged model.
         valid = (boxes[..., 2:] - boxes[..., :2] > cfg.get("min_bbox_size", -1)).all(dim=2)
-        kept = survivors(boxes.view(-1, per_level, 4), valid.view(-1, per_level), cfg.nms.iou_threshold)
-        logits, index = logits[..., 0].where(kept.view_as(valid), -torch.inf).topk(min(cfg.max_per_img, valid.shape[1]))
+        kept = nms_keep_mask(boxes.view(-1, per_level, 4), valid.view(-1, per_level), cfg.nms.iou_threshold)
+        logits = logits[..., 0].where(kept.view_as(valid), -torch.inf)
+        logits, index = logits.topk(min(cfg.max_per_img, valid.shape[1]))
         exists = logits > -torch.inf
         return rows_of(boxes, index).where(exists[..., None], 0), exists
 
     def _dense(self, features: Tensor) -> tuple[Tensor, ...]:
         """`forward_single`, in one pass over the hidden map."""
         weight = torch.cat([self.rpn_cls.weight, self.rpn_reg.weight])
-        both = F.conv2d(self.rpn_conv(features).relu_(), weight, torch.cat([self.rpn_cls.bias, self.rpn_reg.bias]))
+        bias = torch.cat([self.rpn_cls.bias, self.rpn_reg.bias])
+        both = F.conv2d(self.rpn_conv(features).relu_(), weight, bias)
         return both.split([self.rpn_cls.out_channels, self.rpn_reg.out_channels], dim=1)
 
     def _hidden_at(self, pyramid: Pyramid, level: Tensor, y: Tensor, x: Tensor) -> Tensor:
@@ -88,9 +95,12 @@ class FastRPNHead(RPNHead):
         image = torch.arange(len(level), device=level.device)[:, None]
         start, height, width = (value[..., None] for value in pyramid.locate(level, image))
         tap = torch.arange(9, device=level.device)
-        y, x = y[..., None] + tap // 3 - 1, x[..., None] + tap % 3 - 1
+        y = y[..., None] + tap // 3 - 1
+        x = x[..., None] + tap % 3 - 1
         inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
-        patches = pyramid.table.index_select(0, ((start + y * width + x) * inside).flatten()) * inside.view(-1, 1)
+        # A tap in the padding reads any cell, and is then set to zero.
+        rows = (start + y * width + x).where(inside, 0)
+        patches = pyramid.cells.index_select(0, rows.flatten()) * inside.view(-1, 1)
         filters = self.rpn_conv.weight.permute(0, 2, 3, 1).flatten(1)
         with computing_in(pyramid.dtype, pyramid.device):
             return F.linear(patches.view(level.numel(), -1), filters, self.rpn_conv.bias).relu()

@@ -9,15 +9,15 @@ from fusion_heads.compat.assigner import IgnoreAwareAssigner
 from fusion_heads.errors import InputError
 
 
-class NotCovered(InputError):
-    pass
+class NotSupported(InputError):
+    """The builder catches this, and uses the stock heads."""
 
 
 def require(conditions: dict[str, bool]) -> None:
     """Each key names a setting, and its value says whether the fast layers can follow it."""
-    for setting, covered in conditions.items():
-        if not covered:
-            raise NotCovered(f"The fast heads do not cover this config's {setting}.")
+    for setting, supported in conditions.items():
+        if not supported:
+            raise NotSupported(f"The fast heads do not support this config's {setting}.")
 
 
 def require_head(head: Any, sigmoid: bool) -> None:
@@ -48,5 +48,6 @@ def require_targets(assigner: Any, sampler: Any, train_cfg: Any) -> None:
 
 
 def require_nms(cfg: Any) -> None:
-    plain = cfg.nms.keys() - {"type"} == {"iou_threshold"} and cfg.nms.get("type", "nms") == "nms"
-    require({"nms": plain, "max_per_img": cfg.max_per_img > 0})
+    is_greedy = cfg.nms.get("type", "nms") == "nms"
+    has_only_a_threshold = cfg.nms.keys() - {"type"} == {"iou_threshold"}
+    require({"nms": is_greedy and has_only_a_threshold, "max_per_img": cfg.max_per_img > 0})

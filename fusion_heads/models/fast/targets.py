@@ -9,7 +9,7 @@ from mmdet.structures import SampleList
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from fusion_heads.models.fast.boxes import at_once, overlaps, rows_of
+from fusion_heads.models.fast.boxes import box_iou, chunk_size, rows_of
 
 IGNORED, BACKGROUND = -1, 0  # any other assignment is the number of a box, from 1
 
@@ -51,40 +51,53 @@ class Samples:
 
 def assign(assigner: Any, priors: Tensor, usable: Tensor, truth: Truth) -> Tensor:
     """The assignment [B, N] of `priors` [B or 1, N, 4]. Those that are not `usable` are ignored."""
-    step = at_once(usable.numel(), priors.device)
-    priors = priors.mT.contiguous().mT  # the order in memory that `overlaps` wants
-    for start in range(0, truth.ignored.shape[1] if assigner.ignore_iof_thr > 0 else 0, step):
-        covered = overlaps(truth.ignored[:, start : start + step], priors, over_prior=True).amax(dim=1)
-        usable = usable & (covered <= assigner.ignore_iof_thr)
+    step = chunk_size(usable.numel(), priors.device)
+    priors = priors.mT.contiguous().mT  # the order in memory that `box_iou` wants
+    if assigner.ignore_iof_thr > 0:
+        for start in range(0, truth.ignored.shape[1], step):
+            covered = box_iou(truth.ignored[:, start : start + step], priors, over_prior=True).amax(dim=1)
+            usable = usable & (covered <= assigner.ignore_iof_thr)
 
     weights = usable[:, None].float()
-    best, nearest, forced = (priors.new_zeros(usable.shape) for _ in range(3))
+    best_iou = priors.new_zeros(usable.shape)
+    best_box = priors.new_zeros(usable.shape)
+    claimed_by = priors.new_zeros(usable.shape)
     numbers = torch.arange(1.0, truth.boxes.shape[1] + 1, device=priors.device)[:, None]
     for start in range(0, truth.boxes.shape[1], step):
-        part = slice(start, start + step)
-        iou = overlaps(truth.boxes[:, part], priors).mul_(weights)  # [B, step, N]
-        top = iou.amax(dim=1)
+        chunk = slice(start, start + step)
+        iou = box_iou(truth.boxes[:, chunk], priors).mul_(weights)  # [B, step, N]
+        prior_best = iou.amax(dim=1)
         # Ties go to the first box. `max` with indices is several times slower along this axis.
-        nearest = torch.where(iou == top[:, None], numbers[part], torch.inf).amin(dim=1).where(top > best, nearest)
-        best = torch.maximum(best, top)
+        first_best = torch.where(iou == prior_best[:, None], numbers[chunk], torch.inf).amin(dim=1)
+        best_box = torch.where(prior_best > best_iou, first_best, best_box)
+        best_iou = torch.maximum(best_iou, prior_best)
         if assigner.match_low_quality:  # each box claims its best priors, and the last claim stands
-            top = iou.amax(dim=2, keepdim=True)
-            claims = (top >= assigner.min_pos_iou) & (truth.labels[:, part, None] >= 0)
-            forced = torch.maximum(forced, iou.eq_(top).mul_(numbers[part] * claims).amax(dim=1))
-    rest = torch.where(best < assigner.neg_iou_thr, BACKGROUND, IGNORED)
-    return forced.where(forced > 0, nearest.where(best >= assigner.pos_iou_thr, rest)).long().where(usable, IGNORED)
+            box_best = iou.amax(dim=2, keepdim=True)
+            may_claim = (box_best >= assigner.min_pos_iou) & (truth.labels[:, chunk, None] >= 0)
+            claims = iou.eq_(box_best).mul_(numbers[chunk] * may_claim)  # in place, as iou is large
+            claimed_by = torch.maximum(claimed_by, claims.amax(dim=1))
+
+    assigned = torch.where(best_iou < assigner.neg_iou_thr, BACKGROUND, IGNORED)
+    assigned = torch.where(best_iou >= assigner.pos_iou_thr, best_box, assigned)
+    assigned = torch.where(claimed_by > 0, claimed_by, assigned)
+    return assigned.long().where(usable, IGNORED)
 
 
 def sample(sampler: Any, assigned: Tensor) -> Samples:
-    """Positives at random up to their share, then background up to `sampler.num`: the priors with the best lots."""
-    lots = torch.rand(assigned.shape, device=assigned.device)
+    """Positives at random up to their share, then background at random up to `sampler.num`."""
+    random_priority = torch.rand(assigned.shape, device=assigned.device)
     count = assigned.shape[1]
-    won, index = lots.where(assigned > 0, -1).topk(min(int(sampler.num * sampler.pos_fraction), count))
-    rank = lots.where(assigned == BACKGROUND, -1).scatter_add_(1, index, 3.0 * (won >= 0))
-    rank, index = rank.topk(min(sampler.num, count))
-    return Samples(index, rank >= 0, assigned.gather(1, index).where(rank > 1, 0))
+    most_positives = min(int(sampler.num * sampler.pos_fraction), count)
+    positive_priority, positives = random_priority.where(assigned > 0, -1).topk(most_positives)
+    # Background has a priority from 0 to 1, and the rest -1. Adding 3 puts the drawn positives before them all.
+    priority = random_priority.where(assigned == BACKGROUND, -1)
+    priority.scatter_add_(1, positives, 3.0 * (positive_priority >= 0))
+    priority, index = priority.topk(min(sampler.num, count))
+    match = assigned.gather(1, index).where(priority > 1, 0)
+    return Samples(index, priority >= 0, match)
 
 
-def box_loss(loss: Any, predicted: Tensor, wanted: Tensor, positive: Tensor, count: Tensor) -> Tensor:
+def box_loss(loss: Any, deltas: Tensor, target_deltas: Tensor, positive: Tensor, count: Tensor) -> Tensor:
     """MMDetection's losses read their weights back to the host, so the mask is applied here."""
-    return loss(predicted, wanted, reduction_override="none").where(positive.view(-1, 1), 0).sum() / count
+    losses = loss(deltas, target_deltas, reduction_override="none")
+    return losses.where(positive.view(-1, 1), 0).sum() / count

@@ -29,9 +29,9 @@ def test_attention_gathers_from_the_other_stream_within_a_window():
     torch.nn.init.normal_(merge.out.weight)
     maps = torch.randn(2, 2, 6, 10, 11, requires_grad=True)
     merge(list(maps))[1, :, 5, 9].sum().backward()
-    wanted = torch.zeros(2, 2, 10, 11, dtype=torch.bool)
-    wanted[:, 1, 4:8, 8:] = True
-    assert torch.equal(maps.grad.any(dim=2), wanted)
+    expected = torch.zeros(2, 2, 10, 11, dtype=torch.bool)
+    expected[:, 1, 4:8, 8:] = True
+    assert torch.equal(maps.grad.any(dim=2), expected)
 
 
 @pytest.mark.parametrize("layers", ["fast", "stock"])
@@ -70,7 +70,7 @@ def test_a_users_operator_is_a_registered_module(data_root):
     assert model(**model.data_preprocessor(batch(cfg), True), mode="loss")["loss_cls"].isfinite()
 
 
-def test_a_new_stream_starts_unheard_when_new_channels_are_zero():
+def test_a_new_stream_starts_ignored_when_new_channels_are_zero():
     rgb, middle = (build(config(f"isaid1500/{name}_r18", model__backbone__init_cfg=None)) for name in ("rgb", "middle"))
     middle.backbone.load_state_dict(middle.backbone.adapt(rgb.backbone.state_dict()))
     inputs = torch.randn(1, 18, 64, 64)

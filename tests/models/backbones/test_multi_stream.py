@@ -66,15 +66,17 @@ def test_a_backbone_with_no_word_on_its_weights_is_refused():
 @pytest.mark.parametrize("stock_keys", [False, True])
 @pytest.mark.parametrize("name", ["thermal", "early", "middle"])
 def test_load_from_an_rgb_detector_is_widened_too(tmp_path, name, stock_keys):
-    donor, model = build(config("demo/rgb_tiny")).eval(), build(config(f"demo/{name}_tiny")).eval()
-    for weight in donor.parameters():
+    pretrained, model = build(config("demo/rgb_tiny")).eval(), build(config(f"demo/{name}_tiny")).eval()
+    for weight in pretrained.parameters():
         weight.data += 0.05 * torch.randn_like(weight)
-    state = {key.replace("streams.rgb.", "") if stock_keys else key: value for key, value in donor.state_dict().items()}
+    state = {
+        key.replace("streams.rgb.", "") if stock_keys else key: value for key, value in pretrained.state_dict().items()
+    }
     torch.save({"state_dict": state}, tmp_path / "w.pth")
     load_weights(model, str(tmp_path / "w.pth"), fine_tune=True)
     grey, channels = torch.randn(1, 1, 64, 64), 1 if name == "thermal" else 4
     features = model.extract_feat(grey.expand(1, channels, 64, 64))
-    torch.testing.assert_close(features, donor.extract_feat(grey.expand(1, 3, 64, 64)), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(features, pretrained.extract_feat(grey.expand(1, 3, 64, 64)), atol=1e-4, rtol=1e-4)
     with pytest.raises(InputError, match="does not fit this model"):
         load_weights(model, str(tmp_path / "w.pth"), fine_tune=False)
 

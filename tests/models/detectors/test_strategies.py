@@ -6,9 +6,9 @@ import torch
 from detectors import CONFIGS, DEVICES, batch, build, config
 from mmengine.optim import build_optim_wrapper
 
+from fusion_heads.config_files import streams_of
 from fusion_heads.data.prepare.card import load_card
-from fusion_heads.models.configs import streams_of
-from fusion_heads.models.detectors.instances import to_table
+from fusion_heads.models.detectors.instances import to_detections
 
 SHIPPED = sorted(f"{path.parent.name}/{path.stem}" for path in CONFIGS.glob("[!_]*/*.py"))
 # The rest differ from one of these by their data or their rule. benchmark/smoke.py runs those of paper size.
@@ -60,10 +60,10 @@ def test_every_kind_of_config_builds_trains_a_step_and_predicts(data_root, name,
     assert not any(torch.equal(model.get_parameter(key), weight) for key, weight in before.items())
     with torch.no_grad():
         [result] = model.eval().val_step(batch(cfg, "val", 1))
-    found = to_table(result.pred_instances, 0)
-    assert len(found)
-    assert np.isfinite(found.boxes).all()
-    assert set(found.labels) <= {1, 2, 3}
+    detections = to_detections(result.pred_instances, 0)
+    assert len(detections)
+    assert np.isfinite(detections.boxes).all()
+    assert set(detections.labels) <= {1, 2, 3}
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -97,12 +97,12 @@ def test_detections_carry_their_posterior_and_a_variance_in_original_pixels(data
     cfg = config("demo/early_tiny")
     model, data = build(cfg).eval(), batch(cfg, "val", 1)
     with torch.no_grad():
-        found = to_table(model.val_step(data)[0].pred_instances, 0)
+        detections = to_detections(model.val_step(data)[0].pred_instances, 0)
         data["data_samples"][0].set_metainfo({"scale_factor": (2.0, 2.0)})
-        halved = to_table(model.val_step(data)[0].pred_instances, 0)
-    np.testing.assert_allclose(found.posteriors[np.arange(len(found)), found.labels], found.scores)
-    np.testing.assert_allclose(found.posteriors.sum(axis=1), 1, rtol=1e-5)
-    np.testing.assert_allclose(halved.variances * 4, found.variances, rtol=1e-5)
+        halved = to_detections(model.val_step(data)[0].pred_instances, 0)
+    np.testing.assert_allclose(detections.posteriors[np.arange(len(detections)), detections.labels], detections.scores)
+    np.testing.assert_allclose(detections.posteriors.sum(axis=1), 1, rtol=1e-5)
+    np.testing.assert_allclose(halved.variances * 4, detections.variances, rtol=1e-5)
 
 
 def test_learning_the_variance_leaves_the_rest_of_the_detector_alone(data_root):

@@ -25,8 +25,8 @@ def assert_same_function(ours, theirs, *inputs, tolerance=1e-4):
         output = function(*inputs)
         weights = torch.randn(output.shape, generator=torch.Generator().manual_seed(0)).to(output)
         results.append([output, *torch.autograd.grad(output, inputs, weights)])
-    for got, wanted in zip(*results, strict=True):
-        torch.testing.assert_close(got, wanted, rtol=0, atol=tolerance * wanted.abs().max().item())
+    for got, expected in zip(*results, strict=True):
+        torch.testing.assert_close(got, expected, rtol=0, atol=tolerance * expected.abs().max().item())
 
 
 def random_boxes(*shape, extent, longest):
@@ -82,17 +82,17 @@ def test_nms_equals_the_greedy_loop(method, device):
     boxes, valid = random_boxes(5, 60, extent=30, longest=60), torch.rand(5, 60) < 0.9
     boxes[0] = torch.tensor([0.0, 0, 10, 10]) + 3 * torch.arange(60)[:, None] * torch.tensor([1, 0, 1, 0])  # a chain
     valid[0], valid[1] = True, False
-    wanted = torch.zeros_like(valid)
+    expected = torch.zeros_like(valid)
     for group, index in valid.nonzero().tolist():
-        rivals = torchvision.ops.box_iou(boxes[group, index, None], boxes[group, wanted[group]])
-        wanted[group, index] = not (rivals > 0.45).any()
-    assert torch.equal(method(boxes.to(device), valid.to(device), 0.45).cpu(), wanted)
+        rivals = torchvision.ops.box_iou(boxes[group, index, None], boxes[group, expected[group]])
+        expected[group, index] = not (rivals > 0.45).any()
+    assert torch.equal(method(boxes.to(device), valid.to(device), 0.45).cpu(), expected)
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_assignment_equals_mmdetections_even_with_ties(seed, monkeypatch):
     torch.manual_seed(seed)
-    monkeypatch.setattr(targets, "at_once", lambda size, device: 1 + seed)
+    monkeypatch.setattr(targets, "chunk_size", lambda size, device: 1 + seed)
     assigner = IgnoreAwareAssigner(0.6, 0.3, 0.1 * (seed % 3), ignore_iof_thr=0.5, match_low_quality=seed != 1)
     priors, boxes, regions = (random_boxes(3, n, extent=12, longest=14).round() for n in (300, 9, 2))
     usable, counts = torch.rand(3, 300) < 0.9, [9, 4, 0]
@@ -101,8 +101,8 @@ def test_assignment_equals_mmdetections_even_with_ties(seed, monkeypatch):
     for image, count in enumerate(counts):
         truth = InstanceData(bboxes=boxes[image, :count], labels=labels[image, :count])
         candidates = InstanceData(priors=priors[image, usable[image]])
-        wanted = assigner.assign(candidates, truth, InstanceData(bboxes=regions[image])).gt_inds
-        assert torch.equal(assigned[image, usable[image]], wanted)
+        expected = assigner.assign(candidates, truth, InstanceData(bboxes=regions[image])).gt_inds
+        assert torch.equal(assigned[image, usable[image]], expected)
     assert (assigned[~usable] == targets.IGNORED).all()
 
 
@@ -110,13 +110,13 @@ def test_sampling_has_mmdetections_counts_and_is_uniform():
     torch.manual_seed(0)
     sampler = type("Sampler", (), dict(num=16, pos_fraction=0.25))
     kinds = [(10, 40, 4, 12), (2, 40, 2, 14), (10, 3, 4, 3), (0, 0, 0, 0)]  # positives and background: had, drawn
-    for positives, background, *wanted in kinds:
+    for positives, background, *expected in kinds:
         assigned = torch.tensor([7] * positives + [0] * background + [-1] * 20).expand(4000, -1)
         drawn = targets.sample(sampler, assigned)
         times = torch.zeros(assigned.shape).scatter_add_(1, drawn.index, drawn.valid.float())
         assert times.max() <= 1
         assert (drawn.match == assigned.gather(1, drawn.index).clamp(min=0) * drawn.valid).all()
-        for own, count in zip(times.split([positives, background, 20], dim=1), [*wanted, 0], strict=True):
+        for own, count in zip(times.split([positives, background, 20], dim=1), [*expected, 0], strict=True):
             assert (own.sum(dim=1) == count).all()
             assert ((own.mean(dim=0) - count / max(own.shape[1], 1)).abs() < 0.04).all()
 
