@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from fusion_heads.compat.opencv import cv2
 from fusion_heads.files import check_ours, replacing
@@ -59,11 +60,16 @@ def check_replaceable(path: Path) -> None:
 
 
 def write_picture(path: Path, picture: np.ndarray) -> None:
-    """Save a BGR `picture` as a JPEG file, which replaces only a picture that we drew."""
+    """Save a grey or BGR `picture` as PNG or JPEG, by the suffix. It replaces only a picture that we drew."""
     check_replaceable(path)
+    image = Image.fromarray(picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
     with replacing(path) as scratch:
-        image = Image.fromarray(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
-        image.save(scratch, "JPEG", quality=95, comment=_SIGNATURE)
+        if path.suffix.lower() == ".png":
+            texts = PngInfo()
+            texts.add_text("Comment", _SIGNATURE)
+            image.save(scratch, "PNG", compress_level=1, pnginfo=texts)
+        else:
+            image.save(scratch, "JPEG", quality=95, comment=_SIGNATURE)
 
 
 def _draw_marks(panel: np.ndarray, marks: Sequence[Mark], scale: float) -> None:
