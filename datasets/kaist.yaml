@@ -15,9 +15,11 @@ labels: ["$train_labels/{set}/{video}/{frame}", "$train_labels/{set}_{video}_{fr
 splits:
   train:
     list: $train_list
+    only: "set0[0-5]/*" # label folders often cover the test sets too
     published: 25,086 in train-all-02.txt; 7,601 with sanitized labels
   test:
     list: imageSets/test-all-20.txt
+    first_id: 0 # as in the evaluation JSON
     labels: ["$test_labels/{set}/{video}/{frame}", "$test_labels/{set}_{video}_{frame}", $test_labels]
     published: 2,252 (1,455 day, 797 night)
 video: 'set\d\d/V\d+'

@@ -6,6 +6,7 @@ modalities:
   rgb: {files: ["Vis/{name}", "vi/{name}"], channels: 3}
   thermal: {files: "Ir/{name}", channels: 1}
 labels: ["Annotation/{name}.xml", "labels/{name}.txt"]
+background: false # every frame has a label file
 splits:
   train: {list: meta/train.txt, published: &total "4,200 in all, with 34,407 labels"}
   test: {list: meta/val.txt, published: *total}

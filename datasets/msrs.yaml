@@ -7,4 +7,5 @@ modalities:
   rgb: {folder: vi, channels: 3}
   thermal: {folder: ir, channels: 1}
 labels: labels
+background: false # every frame has a label file
 tags: {day: "*D", night: "*N"}

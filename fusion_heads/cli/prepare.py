@@ -2,12 +2,11 @@
 
 import shlex
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from fusion_heads import shipped
-from fusion_heads.cli.arguments.key_values import key_values
 from fusion_heads.errors import InputError
+from fusion_heads.key_values import key_values
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,14 +23,16 @@ def run(args: Namespace) -> None:
     from fusion_heads.data.manifest import dataset_folder
     from fusion_heads.data.prepare.card import load_card
     from fusion_heads.data.prepare.pipeline import prepare
-    from fusion_heads.data.prepare.tiles import Cut
+    from fusion_heads.data.tiling import Tiling
     from fusion_heads.study.scaffold import write_scaffold
 
-    card = load_card(args.card, key_values("--option", args.option))
+    tiling = None
     if args.tile is not None:
-        card = replace(card, cut=Cut(args.tile, args.tile * 200 // 1024 if args.overlap is None else args.overlap))
+        overlap = args.tile * 200 // 1024 if args.overlap is None else args.overlap
+        tiling = Tiling(args.tile, overlap)
     elif args.overlap is not None:
         raise InputError("--overlap needs --tile.")
+    card = load_card(args.card, key_values("--option", args.option), tiling)
     manifests = prepare(card, args.source, args.out or dataset_folder(card.name), masks=args.masks)
     if "train" in manifests and card.path.resolve().parent != shipped.CARDS:
         study = write_scaffold(card, manifests["train"])

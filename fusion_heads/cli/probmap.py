@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion_heads.data.io.headers import read_header
-from fusion_heads.data.io.images import decode
+from fusion_heads.data.io.masks import read_binary_mask
 from fusion_heads.errors import InputError
 from fusion_heads.files import replacing
 from fusion_heads.maps import probability_map
@@ -14,7 +13,7 @@ from fusion_heads.visualization.panels import write_picture
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("mask", type=Path, help="an image; every pixel that is not black is in the mask")
+    parser.add_argument("mask", type=Path, help="an image: black and white, soft, a palette or opacity")
     parser.add_argument("--method", required=True, choices=("distance", "neighbourhood", "shift-prior"))
     parser.add_argument("--alpha", type=float, default=1.0, help="neighbourhood: decay per pixel; default: %(default)s")
     parser.add_argument("--radius", type=int, default=5, help="neighbourhood: the window's reach; default: %(default)s")
@@ -24,9 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.out.suffix.lower() not in (".npy", ".png") or args.out.resolve() == args.mask.resolve():
         raise InputError(f"{args.out}: name a .npy or .png file other than the mask.")
-    image = decode(args.mask, read_header(args.mask))
-    mask = np.count_nonzero(image[..., :3] if image.shape[2] == 4 else image, axis=2)  # whatever its alpha is
-    result = probability_map(mask, args.method, args.alpha, args.radius)
+    result = probability_map(read_binary_mask(args.mask), args.method, args.alpha, args.radius)
     if args.out.suffix.lower() == ".png":
         write_picture(args.out, np.rint(255 * result).astype(np.uint8))
     else:

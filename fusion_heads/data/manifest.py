@@ -83,14 +83,20 @@ class Manifest:
         name = image["files"][modality]
         if not name:
             return None
-        if self._is_generated(name):
-            return self._folder.joinpath(*name.split("/")[-2:])
-        return self.root / name
+        if not self._is_generated(name):
+            return self.root / name
+        folder, file = name.split("/")[-2:]
+        if name.startswith("/") and not (self._folder / folder).is_dir():  # a manifest of 0.2, copied on its own
+            return Path(name)
+        return self._folder / folder / file
 
     def source(self, image: Image, modality: str) -> dict[str, Any]:
         """The arguments of `read_image`."""
+        pixel_format = dict(self.modalities[modality])
+        if "scene" in image:  # its bands were chosen when it was cut
+            pixel_format.pop("bands", None)
         return {
-            **self.modalities[modality],
+            **pixel_format,
             "path": self.file(image, modality),
             "size": (image["height"], image["width"]),
             "window": image.get("windows", {}).get(modality),
@@ -137,7 +143,7 @@ class Manifest:
 
     @cached_property
     def _folder(self) -> Path:
-        return self.path.resolve().parent
+        return self.path.parent.resolve()
 
     def _source_files(self, image: Image) -> list[str]:
         return [name for name in image["files"].values() if name and not self._is_generated(name)]
@@ -145,6 +151,11 @@ class Manifest:
     def _is_generated(self, name: str) -> bool:
         """Tiles and packed masks lie beside the manifest, even where it gives them an absolute path."""
         return name.split("/")[-2:-1] == [self.coco["info"].get("generated")]
+
+
+def open_manifest(name: str, split: str, data_root: str | None = None) -> Manifest:
+    """The split of the dataset `name`, which lies in `data_root` or else in `$FUSION_HEADS_DATA/<name>`."""
+    return load_manifest(Path(data_root) if data_root else dataset_folder(name), split)
 
 
 def load_manifest(folder: Path, split: str) -> Manifest:
@@ -159,7 +170,6 @@ def load_manifest(folder: Path, split: str) -> Manifest:
     coco = validated(Coco, content, path)
     if cause := _contradiction(coco):
         raise InputError(f"{path}: {cause}. Run fusion-heads prepare again.")
-    # Since 0.3 a modality of four channels always lists its bands.
     coco["info"]["modalities"] = {name: as_read_by_0_2(own) for name, own in coco["info"]["modalities"].items()}
     return Manifest(path, coco)
 

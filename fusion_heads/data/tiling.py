@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fusion_heads.compat.opencv import cv2
+from fusion_heads.data.io.images import resized
 from fusion_heads.data.manifest import Manifest
 from fusion_heads.data.manifest_schema import Image
 from fusion_heads.errors import InputError
-from fusion_heads.structures.boxes import intersection, overlap
+from fusion_heads.structures.boxes import box_iou, intersection
 from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.structures.groups import runs
 from fusion_heads.structures.names import Names
@@ -52,10 +53,7 @@ class Window:
         part = scene[y1:y2, x1:x2]
         if part.shape[1::-1] == self.size:
             return part
-        interpolation = cv2.INTER_NEAREST_EXACT if nearest else cv2.INTER_AREA
-        # OpenCV cannot resize by area above four channels.
-        groups = [part[..., start : start + 3] for start in range(0, part.shape[2], 3)]
-        return np.dstack([cv2.resize(group, self.size, interpolation=interpolation) for group in groups])
+        return resized(part, self.size, cv2.INTER_NEAREST_EXACT if nearest else cv2.INTER_AREA)
 
 
 @dataclass(frozen=True)
@@ -163,7 +161,7 @@ def _duplicate_candidates(windows: Sequence[Window], detections: Detections, win
         of_b = rows[b][intersection(detections.boxes[rows[b]], extents[a]) > 0]
         i, j = np.nonzero(detections.labels[of_a, None] == detections.labels[of_b])
         same_class = np.column_stack([of_a[i], of_b[j]])
-        iou = overlap(detections.boxes[same_class[:, 0]], detections.boxes[same_class[:, 1]])
+        iou = box_iou(detections.boxes[same_class[:, 0]], detections.boxes[same_class[:, 1]])
         pairs.append(same_class[iou > MERGE_IOU])
         ious.append(iou[iou > MERGE_IOU])
     by_score = np.argsort(-detections.scores, kind="stable")

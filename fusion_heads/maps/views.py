@@ -26,9 +26,6 @@ class View:
     window: Window  # where the masks lie in the image that detections are in
     read: Callable[[], ClassMasks]
 
-    def in_image(self, boxes: np.ndarray) -> np.ndarray:
-        return self.window.to_scene(boxes)
-
     @classmethod
     def of_array(cls, frame: Any, masks: np.ndarray) -> "View":
         if np.ndim(masks) != 3:

@@ -30,26 +30,14 @@ def find(root: Path, pattern: str, suffixes: Sequence[str] = ()) -> Iterator[tup
 
 def find_frames(root: Path, patterns: Sequence[str], suffixes: Sequence[str], order: Sequence[str]) -> dict[str, str]:
     """Frame name -> path. The name is the fields in `order`, joined by slashes."""
-    found: dict[str, tuple[str, str]] = {}
+    frames: dict[str, tuple[str, str]] = {}
     for pattern in patterns:
         for path, fields in find(root, pattern, suffixes):
             name = "/".join(fields[field] for field in order)
-            twin = found.setdefault(folded(name), (name, path))[1]
+            twin = frames.setdefault(folded(name), (name, path))[1]
             if twin != path:
                 raise InputError(f"{root / path}: names the same frame as {twin}. Keep one of them.")
-    return dict(found.values())
-
-
-def find_modalities(
-    root: Path, patterns: dict[str, tuple[str, ...]], suffixes: Sequence[str], order: Sequence[str]
-) -> dict[str, dict[str, str]]:
-    """Modality -> frame name -> path. `a_ir.png` fits both `{name}` and `{name}_ir`, and goes to the closer fit."""
-    found = {key: find_frames(root, own, suffixes, order) for key, own in patterns.items()}
-    taken: set[str] = set()
-    for key in sorted(found, key=lambda key: -len(FIELD.sub("", patterns[key][0]))):
-        found[key] = {name: path for name, path in found[key].items() if path not in taken}
-        taken.update(found[key].values())
-    return found
+    return dict(frames.values())
 
 
 def fields_of(pattern: str) -> list[str]:
@@ -57,12 +45,16 @@ def fields_of(pattern: str) -> list[str]:
 
 
 def _expression(part: str) -> str:
-    pieces, seen = FIELD.split(part), set()
+    """A regular expression for one file or folder name. Groups start with f, since a field may start with a digit."""
+    pieces = FIELD.split(part)  # text and fields in turn
+    seen = set()
     for index, piece in enumerate(pieces):
         if index % 2 == 0:
             pieces[index] = re.escape(piece)
+        elif piece in seen:
+            pieces[index] = f"(?P=f{piece})"
         else:
-            pieces[index] = f"(?P=f{piece})" if piece in seen else f"(?P<f{piece}>.+?)"
+            pieces[index] = f"(?P<f{piece}>.+?)"
             seen.add(piece)
     return "".join(pieces)
 

@@ -1,219 +1,244 @@
 """A dataset card: where each modality and the labels lie, and which classes count. See docs/own-sensors.md."""
 
 import re
-from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from fusion_heads import shipped
-from fusion_heads.data.io.annotations import TEXT_FORMATS, class_key
+from fusion_heads.data.io import annotations
+from fusion_heads.data.io.annotations.voc import CVAT_ADVICE
+from fusion_heads.data.io.headers import Dtype
 from fusion_heads.data.io.patterns import fields_of
 from fusion_heads.data.manifest import MASKS, SPLITS
-from fusion_heads.data.prepare.tiles import Cut
+from fusion_heads.data.manifest_schema import PixelBox
+from fusion_heads.data.tiling import Tiling
 from fusion_heads.errors import InputError
-from fusion_heads.files import check_keys
+from fusion_heads.schema import Schema, validated
+from fusion_heads.structures.names import class_key
 from fusion_heads.yaml_files import read_yaml
 
 LABELLED = "labelled"  # as a split's list: every frame that has a label file
+UNSPLIT = "all"  # the split of a source that has none of the others
 
 
-@dataclass(frozen=True)
-class Modality:
-    files: list[str]
-    channels: int
-    dtype: str | None = None  # by default, that of the first frame
-    optional: bool = False  # a frame without it is kept, and gets a black image
-    alone: bool = True  # whether the labels fit it well enough to train on it alone
-    windows: dict[str, list[int]] = field(default_factory=dict)  # "WxH" of a file -> the part that shows the frame
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
 
 
-@dataclass(frozen=True)
-class Split:
-    folder: str  # what {split} stands for
-    labels: list[str]
-    lists: list[str]  # where a list of its frames may be
-    published: str
+def _inside_source(path: str, info: ValidationInfo) -> str:
+    """The path with each `$option` filled in. The context of validation holds the options."""
+    path = re.sub(r"\$(\w+)", lambda match: (info.context or {}).get(match[1], match[0]), path).replace("\\", "/")
+    if not path.strip("./") or path.startswith("/") or ".." in path.split("/"):
+        raise ValueError(f"{path[:200]!r} must be a path inside the source folder.")
+    return path
 
 
-@dataclass(frozen=True)
-class Card:
-    path: Path
-    classes: list[str]
-    ignore: list[str]
-    drop: list[str]
-    modalities: dict[str, Modality]
-    splits: dict[str, Split]  # "all" is for a source that has none of the others
-    text_labels: str
-    tags: dict[str, list[str]]  # tag -> globs on the frame's name
-    video: re.Pattern[str] | None  # the part of a frame's name that says which video it is from
-    run_length: int
-    metric: str
-    options: dict[str, str]
-    chosen: list[str]  # the paths given as options, which must exist
-    test_from_val: int | None  # one in this many validation frames becomes the test split
-    cut: Cut | None
-    mask_colours: list[list[int]]  # of each class, as RGB
-    skip_with_masks: list[str]  # frames whose masks are known to be unusable
-    unlabelled: str | None  # the folder of a split with images alone, whose labels a test server keeps
-    refuse: dict[str, str]  # a path -> why a source that has it cannot be used
+def _label_patterns(value: Any, handler: Any) -> list[str]:
+    """A lone name with no field is a folder of text files in each split's folder, or else a COCO file."""
+    patterns = handler(value)
+    if isinstance(value, list) or fields_of(patterns[0]):
+        return patterns
+    if patterns[0].lower().endswith(".xml"):
+        raise ValueError(f"{CVAT_ADVICE} For VOC, give a pattern such as Annotations/{{name}}.xml.")
+    if "{" in patterns[0] or patterns[0].lower().endswith(".json"):
+        return patterns
+    return [f"{{split}}/{patterns[0]}/{{name}}.txt"]
+
+
+Count = Annotated[int, Field(gt=0)]
+Byte = Annotated[int, Field(ge=0, le=255)]
+Words = Annotated[list[str], BeforeValidator(_as_list)]
+SourcePath = Annotated[str, AfterValidator(_inside_source)]
+SourcePaths = Annotated[list[SourcePath], BeforeValidator(_as_list), Field(min_length=1)]
+LabelPatterns = Annotated[SourcePaths, WrapValidator(_label_patterns)]
+
+
+class Modality(Schema):
+    files: SourcePaths = Field([])
+    folder: SourcePaths = Field([], description="Short for the files {split}/<folder>/{name}.")
+    channels: Count
+    dtype: Dtype | None = Field(None, description="By default, that of the first frame.")
+    bands: Annotated[list[Annotated[int, Field(ge=0)]], BeforeValidator(_as_list)] = Field([])
+    as_stored: bool = Field(False, description="Ignore the orientation and the no-data value that files declare.")
+    optional: bool = Field(False, description="A frame without it is kept, and gets a black image.")
+    alone: bool = Field(True, description="Whether the labels fit it well enough to train on it alone.")
+    windows: dict[str, PixelBox] = Field({}, description="A file's WxH -> the part of it that shows the frame.")
+
+    @model_validator(mode="after")
+    def _check(self) -> "Modality":
+        if bool(self.files) == bool(self.folder):
+            raise ValueError("give either folder or files.")
+        if self.bands and len(self.bands) != self.channels:
+            raise ValueError(f"bands must list one band, from 0, for each of the {self.channels} channel(s).")
+        for size, (x1, y1, x2, y2) in self.windows.items():
+            sides = re.fullmatch(r"(\d+)x(\d+)", size)
+            if not (sides and x1 < x2 <= int(sides[1]) and y1 < y2 <= int(sides[2])):
+                raise ValueError("windows must be like {1800x1600: [x1, y1, x2, y2]}, inside the image.")
+        return self
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        return tuple(self.files or (f"{{split}}/{folder}/{{name}}" for folder in self.folder))
+
+
+class Split(Schema):
+    folder: SourcePath | None = Field(None, description="What {split} stands for; by default, the split's name.")
+    labels: LabelPatterns = Field([], description="By default, the card's.")
+    lists: SourcePaths = Field([], alias="list", description="Where a list of its frames may be.")
+    only: Words = Field([], description="Globs on a frame's name, of which it must match one.")
+    first_id: int | None = Field(None, description="Image ids count up from this, in the order of the list.")
+    published: Words = Field([])
+
+
+class Card(Schema):
+    about: Any = None
+    classes: Annotated[list[str], Field(min_length=1)]
+    spellings: dict[str, Words] = Field({}, description="A class -> the other names that labels give it.")
+    ignore: Words = Field([])
+    drop: Words = Field([])
+    modalities: Annotated[dict[str, Modality], Field(min_length=1)]
+    labels: LabelPatterns
+    text_labels: str = "yolo"
+    background: bool | None = Field(None, description="Whether an image with no label file has no object.")
+    check_boxes: bool = Field(True, description="Refuse labels that look like boxes of another convention.")
+    splits: dict[str, Annotated[Split, BeforeValidator(lambda entry: entry or {})]] = Field({})
+    tags: dict[str, Words] = Field({}, description="A tag -> globs on the frame's name.")
+    video: re.Pattern[str] | None = Field(None, description="The part of a frame's name that names its video.")
+    run_length: Count = 10
+    metric: Literal["coco", "voc", "voc07", "miss-rate"] = "coco"
+    options: dict[str, str] = Field({})
+    refuse: dict[str, Words] = Field({}, description="A path -> why a source that has it cannot be used.")
+    test_from_val: Count | None = Field(None, description="One in this many validation frames goes to test.")
+    resize: Annotated[int, Field(ge=32, le=8192)] | None = None
+    mask_colours: dict[str, tuple[Byte, Byte, Byte]] = Field({}, description="Each class -> red, green, blue.")
+    skip_with_masks: Words = Field([], description="Frames whose masks are known to be unusable.")
+    unlabelled: SourcePath | None = Field(None, description="The folder of a split that has images alone.")
+
+    _path: Path
+    _tiling: Tiling | None
+    _chosen: list[str]
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _numbered_from_0(cls, classes: Any) -> Any:
+        """Ultralytics writes them as {0: person, 1: car}."""
+        if isinstance(classes, dict) and classes.keys() == set(range(len(classes))):
+            return [classes[number] for number in range(len(classes))]
+        return classes
+
+    @field_validator("text_labels")
+    @classmethod
+    def _known_format(cls, name: str) -> str:
+        if name not in annotations.FORMATS:
+            raise ValueError(f"must be one of {', '.join(annotations.FORMATS)}.")
+        return name
+
+    @field_validator("video")
+    @classmethod
+    def _in_any_letter_case(cls, video: re.Pattern[str] | None) -> re.Pattern[str] | None:
+        return re.compile(video.pattern, re.IGNORECASE) if video else None
+
+    @model_validator(mode="after")
+    def _check_classes(self) -> "Card":
+        spellings = [name for names in self.spellings.values() for name in names]
+        keys = [class_key(name) for name in self.classes + spellings + self.ignore + self.drop]
+        if len(set(keys)) < len(keys):
+            raise ValueError("classes, spellings, ignore and drop must all be different names.")
+        if unknown := self.spellings.keys() - set(self.classes):
+            raise ValueError(f"spellings: {min(unknown)!r} is not one of the classes.")
+        if self.mask_colours and not self.mask_colours.keys() >= set(self.classes):
+            raise ValueError("mask_colours must give every class its [red, green, blue].")
+        return self
+
+    @model_validator(mode="after")
+    def _check_modalities(self) -> "Card":
+        first = next(iter(self.modalities.values()))
+        if first.optional or first.windows:
+            raise ValueError("modalities must start with one that every frame has, at the labels' size.")
+        for name, modality in self.modalities.items():
+            if not re.fullmatch(r"[\w-]+", name):
+                raise ValueError(f"modalities: name {name[:80]!r} with letters, digits, _ and - only.")
+            if name == MASKS or (name == "rgb" and modality.channels != 3):
+                raise ValueError(f"modalities: rename {name}. rgb is for three channels, and {MASKS} for class masks.")
+        return self
+
+    @model_validator(mode="after")
+    def _complete_splits(self) -> "Card":
+        if unknown := self.splits.keys() - {*SPLITS, UNSPLIT}:
+            raise ValueError(f"splits: unknown key {min(unknown)!r}. Use {', '.join(SPLITS)} or {UNSPLIT}.")
+        images = [pattern for modality in self.modalities.values() for pattern in modality.patterns]
+        if not self.splits:
+            names = SPLITS if any("{split}" in pattern for pattern in images + self.labels) else [UNSPLIT]
+            self.splits = {name: Split.model_validate({}) for name in names}
+        for split in self.splits.values():
+            split.labels = split.labels or self.labels
+        per_frame = [pattern for split in self.splits.values() for pattern in split.labels if fields_of(pattern)]
+        for pattern in images + per_frame:
+            if not self.fields or set(fields_of(pattern)) != set(self.fields):
+                raise ValueError(f"{pattern!r} must name a frame as every pattern does, such as by {{name}}.")
+        return self
+
+    @property
+    def path(self) -> Path:
+        return self._path
 
     @property
     def name(self) -> str:
-        return self.path.stem
+        return self._path.stem
+
+    @property
+    def tiling(self) -> Tiling | None:
+        return self._tiling
+
+    @property
+    def chosen_paths(self) -> list[str]:
+        """The paths that the user gave as options, which must exist."""
+        return self._chosen
 
     @property
     def fields(self) -> list[str]:
-        return fields_of(next(iter(self.modalities.values())).files[0])
+        """A frame's name is the values of these, joined by slashes."""
+        return fields_of(next(iter(self.modalities.values())).patterns[0])
+
+    @cached_property
+    def category_ids(self) -> dict[str, int]:
+        """The `class_key` of each spelling of a class -> its id."""
+        return {
+            class_key(spelling): category
+            for category, name in enumerate(self.classes, 1)
+            for spelling in (name, *self.spellings.get(name, ()))
+        }
 
 
-def load_card(name: str, options: dict[str, str] | None = None, tiling: Cut | None = None) -> Card:
-    """Read a shipped card by name, or any card by path. `options` override the card's own."""
+class _Options(Schema, extra="ignore"):
+    """A card's options are read first, because its paths depend on them."""
+
+    options: dict[str, str] = Field({})
+
+
+def load_card(name: str, options: dict[str, str] | None = None, tiling: Tiling | None = None) -> Card:
+    """Read a shipped card by name, or any card by path. `options` and `tiling` override the card's own."""
     path = shipped.find(name, shipped.CARDS)
-    card = read_yaml(path)
-    rest = "about ignore drop splits text_labels tags video run_length metric options refuse "
-    rest += "test_from_val resize mask_colours skip_with_masks unlabelled"
-    check_keys(path, card, {"classes", "modalities", "labels"}, set(rest.split()))
-    reader = _Reader(path, card, options or {})
-    classes, ignore, drop = (reader.words(key, card.get(key, [])) for key in ("classes", "ignore", "drop"))
-    names = [class_key(name) for name in classes + ignore + drop]
-    if not isinstance(card["classes"], list) or not classes or len(set(names)) < len(names):
-        raise InputError(f"{path}: classes must be a list of different names, such as [person, car].")
-    modalities = {key: reader.modality(key, value) for key, value in reader.mapping("modalities").items()}
-    if not modalities or next(iter(modalities.values())).optional or next(iter(modalities.values())).windows:
-        raise InputError(f"{path}: modalities must start with one that every frame has, at the labels' size.")
-    loaded = Card(
-        path=path,
-        classes=classes,
-        ignore=ignore,
-        drop=drop,
-        modalities=modalities,
-        splits=reader.splits([pattern for modality in modalities.values() for pattern in modality.files]),
-        text_labels=reader.choice("text_labels", list(TEXT_FORMATS)),
-        tags={tag: reader.words(f"tags.{tag}", globs) for tag, globs in reader.mapping("tags").items()},
-        video=reader.expression("video"),
-        run_length=reader.count("run_length", card.get("run_length", 10)),
-        metric=reader.choice("metric", ["coco", "voc", "voc07", "miss-rate"]),
-        options=reader.options,
-        test_from_val=reader.count("test_from_val", card["test_from_val"]) if "test_from_val" in card else None,
-        cut=tiling or (Cut(reader.count("resize", card["resize"])) if "resize" in card else None),
-        mask_colours=reader.colours(classes),
-        skip_with_masks=reader.words("skip_with_masks", card.get("skip_with_masks", [])),
-        unlabelled=reader.paths("unlabelled", card["unlabelled"])[0] if "unlabelled" in card else None,
-        chosen=reader.paths("--option", [value for value in (options or {}).values() if value != LABELLED]),
-        refuse={key: " ".join(reader.words("refuse", why)) for key, why in reader.mapping("refuse").items()},
-    )
-    _check_fields(loaded)
-    return loaded
-
-
-def _check_fields(card: Card) -> None:
-    images = [pattern for modality in card.modalities.values() for pattern in modality.files]
-    labels = [pattern for split in card.splits.values() for pattern in split.labels]
-    for pattern in images + [pattern for pattern in labels if fields_of(pattern)]:
-        if not card.fields or set(fields_of(pattern)) != set(card.fields):
-            raise InputError(f"{card.path}: {pattern!r} must name a frame as every pattern does, such as by {{name}}.")
-
-
-class _Reader:
-    """Values of the right type, or an error that names the key."""
-
-    def __init__(self, path: Path, card: dict[str, Any], options: dict[str, str]) -> None:
-        self.path, self.card = path, card
-        self.options = {key: " ".join(self.words(key, value)) for key, value in self.mapping("options").items()}
-        if unknown := options.keys() - self.options.keys():
-            raise InputError(f"{path}: has no option {unknown.pop()!r}. It has: {', '.join(self.options) or 'none'}.")
-        self.options |= options
-
-    def fail(self, key: str, expected: str) -> InputError:
-        return InputError(f"{self.path}: {key} must be {expected}.")
-
-    def mapping(self, key: str) -> dict[str, Any]:
-        value = self.card.get(key, {})
-        if not isinstance(value, dict):
-            raise self.fail(key, "a mapping")
-        return {str(name): entry for name, entry in value.items()}
-
-    def words(self, key: str, value: Any) -> list[str]:
-        values = value if isinstance(value, list) else [value]
-        if not all(type(word) in (str, int) for word in values):
-            raise self.fail(key, "text, or a list of texts. Put quotes around words like no, and around patterns")
-        return [str(word) for word in values]
-
-    def paths(self, key: str, value: Any) -> list[str]:
-        paths = [
-            re.sub(r"\$(\w+)", lambda match: self.options.get(match[1], match[0]), word).replace("\\", "/")
-            for word in self.words(key, value)
-        ]
-        if any(not path.strip("./") or path.startswith("/") or ".." in path.split("/") for path in paths):
-            raise self.fail(key, "a path inside the source folder")
-        return paths
-
-    def count(self, key: str, value: Any) -> int:
-        if type(value) is not int or value < 1:
-            raise self.fail(key, "a positive whole number")
-        return value
-
-    def choice(self, key: str, choices: list[str]) -> str:
-        if (value := self.card.get(key, choices[0])) not in choices:
-            raise self.fail(key, f"one of {', '.join(choices)}")
-        return value
-
-    def colours(self, classes: list[str]) -> list[list[int]]:
-        given = self.mapping("mask_colours")
-        colours = [given.get(name, []) for name in classes] if given else []
-        if not all(isinstance(rgb, list) and [type(value) for value in rgb] == [int] * 3 for rgb in colours):
-            raise self.fail("mask_colours", "a mapping from every class to its [red, green, blue]")
-        return colours
-
-    def expression(self, key: str) -> re.Pattern[str] | None:
-        try:
-            return re.compile(self.card[key], re.IGNORECASE) if key in self.card else None
-        except (re.error, TypeError):
-            raise self.fail(key, "a regular expression") from None
-
-    def modality(self, name: str, entry: Any) -> Modality:
-        key = f"modalities.{name}"
-        check_keys(
-            f"{self.path}: {key}", entry, {"channels"}, {"folder", "files", "dtype", "optional", "alone", "windows"}
-        )
-        if not re.fullmatch(r"[\w-]+", name) or ("folder" in entry) == ("files" in entry):
-            raise self.fail(key, "named with letters, digits, _ and - only, and have either folder or files")
-        channels, windows = self.count(f"{key}.channels", entry["channels"]), entry.get("windows", {})
-        if name == MASKS or (name == "rgb" and channels != 3):
-            raise self.fail(key, f"named otherwise: rgb is for three channels, and {MASKS} for class masks")
-        if not isinstance(windows, dict) or not all(_is_window(size, box) for size, box in windows.items()):
-            raise self.fail(f"{key}.windows", "like {1800x1600: [x1, y1, x2, y2]}, in whole pixels inside the image")
-        files = self.paths(key, entry.get("files", entry.get("folder")))
-        if "folder" in entry:
-            files = [f"{{split}}/{folder}/{{name}}" for folder in files]
-        dtype = self.words(f"{key}.dtype", entry["dtype"])[0] if "dtype" in entry else None
-        return Modality(files, channels, dtype, bool(entry.get("optional")), bool(entry.get("alone", True)), windows)
-
-    def labels(self, key: str, value: Any) -> list[str]:
-        paths = self.paths(key, value)
-        if isinstance(value, str) and "{" not in paths[0] and not paths[0].lower().endswith(".json"):
-            return [f"{{split}}/{paths[0]}/{{name}}.txt"]
-        return paths
-
-    def splits(self, images: list[str]) -> dict[str, Split]:
-        labels, given = self.labels("labels", self.card["labels"]), self.mapping("splits")
-        check_keys(f"{self.path}: splits", given, set(), {*SPLITS, "all"})
-        names = SPLITS if any("{split}" in pattern for pattern in images + labels) else ["all"]
-        splits = {}
-        for name, entry in (given or {name: {} for name in names}).items():
-            key = f"splits.{name}"
-            check_keys(f"{self.path}: {key}", entry, set(), {"folder", "list", "labels", "published"})
-            splits[name] = Split(
-                folder=self.paths(key, entry.get("folder", name))[0],
-                labels=self.labels(key, entry["labels"]) if "labels" in entry else labels,
-                lists=self.paths(key, entry.get("list", [])),
-                published=" ".join(self.words(key, entry.get("published", []))),
-            )
-        return splits
-
-
-def _is_window(size: Any, box: Any) -> bool:
-    match = re.fullmatch(r"(\d+)x(\d+)", str(size))
-    if not (match and isinstance(box, list) and [type(side) for side in box] == [int] * 4):
-        return False
-    return 0 <= box[0] < box[2] <= int(match[1]) and 0 <= box[1] < box[3] <= int(match[2])
+    content = read_yaml(path)
+    given = options or {}
+    defaults = validated(_Options, content, path).options
+    if unknown := given.keys() - defaults.keys():
+        raise InputError(f"{path}: has no option {min(unknown)!r}. It has: {', '.join(defaults) or 'none'}.")
+    chosen = validated(dict[str, SourcePath], given, "--option")
+    card = validated(Card, content, path, context=defaults | chosen)
+    card.options = defaults | given
+    card._path = path
+    card._tiling = tiling or (Tiling(card.resize) if card.resize else None)
+    card._chosen = [value for value in chosen.values() if value != LABELLED]
+    return card

@@ -1,134 +1,235 @@
 """Which frames a split has, and the files of each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
 from fusion_heads.data.io import annotations, images
 from fusion_heads.data.io.annotations.coco import CocoImage, read_coco
-from fusion_heads.data.io.annotations.yolo import check_class_list
-from fusion_heads.data.io.patterns import fields_of, find, find_frames, find_modalities, folded
-from fusion_heads.data.prepare.card import LABELLED, Card, Split
+from fusion_heads.data.io.pairing import Pairing, Search, in_natural_order
+from fusion_heads.data.io.patterns import fields_of, find, find_frames, folded
+from fusion_heads.data.prepare.card import LABELLED, UNSPLIT, Card, Split
+from fusion_heads.data.prepare.class_lists import check_class_lists
 from fusion_heads.data.prepare.references import References
 from fusion_heads.errors import InputError
+
+Say = Callable[[str], None]
+_VAL_FOLDERS = ("val", "valid", "validation")  # Roboflow says valid
 
 
 @dataclass(frozen=True)
 class Frame:
     name: str
     files: dict[str, str | None]  # below the source; None where an optional modality is missing
-    labels: str | CocoImage | None
+    labels: str | CocoImage | None  # a file below the source, or an entry of a COCO file
     folder: str  # of the split that it came from
+    own_id: int | str | None = None  # the image id that the source gives it
 
 
-def find_splits(card: Card, source: Path, say: Callable[[str], None]) -> dict[str, list[Frame]]:
-    """The frames, by name, of each split that the source has. Every frame has all of its files."""
-    for pattern, reason in card.refuse.items():
-        if any(find(source, pattern)):
-            raise InputError(f"{source}: {reason}")
-    for path in card.chosen:
-        if not any(find(source, path)):
-            raise InputError(f"{source / path}: no such file or folder. Check the --option that names it.")
-    listings: dict[tuple[tuple[str, ...], ...], dict[str, dict[str, str]]] = {}
-    splits: dict[str, list[Frame]] = {}
+def matches(name: str, globs: Sequence[str]) -> bool:
+    return any(fnmatchcase(name.casefold(), glob.casefold()) for glob in globs)
+
+
+def find_splits(card: Card, source: Path, say: Say) -> dict[str, list[Frame]]:
+    """The frames, in natural order, of each split that the source has. Every frame has all of its files."""
+    _check_source(card, source)
+    tree = _Tree(card, source)
     first, modality = next(iter(card.modalities.items()))
-    for name, split in sorted(card.splits.items(), key=lambda item: item[0] == "all"):
-        if name == "all" and splits:
+    splits: dict[str, list[Frame]] = {}
+    for name in sorted(card.splits, key=lambda name: name == UNSPLIT):
+        if name == UNSPLIT and splits:
             break
-        patterns = {key: _for_split(own.files, split) for key, own in card.modalities.items()}
-        if (shared := tuple(patterns.values())) not in listings:
-            listings[shared] = find_modalities(source, patterns, images.SUFFIXES, card.fields)
-        if frames := _Split(card, source, split, listings[shared]).frames():
+        folder = tree.folder_of(name)
+        if frames := _SplitFiles(tree, card.splits[name], folder).frames(say):
             splits[name] = frames
-        elif modality.files[0].startswith("{split}/") and any(find(source, split.folder)):
-            raise InputError(f"{source}: no {first} image matches {patterns[first][0]}. Fill that split, or remove it.")
+        elif modality.patterns[0].startswith("{split}/") and any(find(source, folder)):
+            [pattern] = _in_folder(modality.patterns[:1], folder)
+            raise InputError(f"{source}: no {first} image matches {pattern}. Fill that split, or remove it.")
     if not splits:
         lists = "".join(f", and a list at {split.lists[0]}" for split in card.splits.values() if split.lists)
         raise InputError(
-            f"{source}: holds no split of {card.name}. The card expects {first} images at {modality.files[0]} and "
+            f"{source}: holds no split of {card.name}. The card expects {first} images at {modality.patterns[0]} and "
             f"labels at {next(iter(card.splits.values())).labels[0]}{lists}. See datasets/README.md."
         )
-    used = {frame.files[first] for frames in splits.values() for frame in frames}
-    if unused := {path for listing in listings.values() for path in listing[first].values()} - used:
-        say(f"{len(unused):,} {first} image(s) are in no split's list or labels, such as {min(unused)}.")
+    tree.report_unused([frame for frames in splits.values() for frame in frames], say)
     return splits
 
 
-def find_unlabelled(card: Card, source: Path) -> list[Frame]:
+def find_unlabelled(card: Card, source: Path, say: Say) -> list[Frame]:
     """The frames in the card's `unlabelled` folder, if the source has it."""
     if card.unlabelled is None:
         return []
-    split = Split(card.unlabelled, labels=[], lists=[], published="")
-    patterns = {key: _for_split(own.files, split) for key, own in card.modalities.items()}
-    return _Split(card, source, split, find_modalities(source, patterns, images.SUFFIXES, card.fields)).frames()
+    return _SplitFiles(_Tree(card, source), Split.model_validate({}), card.unlabelled).frames(say)
 
 
-def _for_split(patterns: list[str], split: Split) -> tuple[str, ...]:
-    return tuple(pattern.replace("{split}", split.folder) for pattern in patterns)
+def _check_source(card: Card, source: Path) -> None:
+    for pattern, reason in card.refuse.items():
+        if any(find(source, pattern)):
+            raise InputError(f"{source}: {' '.join(reason)}")
+    for path in card.chosen_paths:
+        if not any(find(source, path)):
+            raise InputError(f"{source / path}: no such file or folder. Check the --option that names it.")
 
 
-class _Split:
-    def __init__(self, card: Card, source: Path, split: Split, listing: dict[str, dict[str, str]]) -> None:
-        self.card, self.source, self.split = card, source, split
-        self.names = {folded(name): name for files in reversed(listing.values()) for name in files}
-        self.files = {key: {folded(name): path for name, path in files.items()} for key, files in listing.items()}
-        self.references = References(self.files, self._pattern(next(iter(listing))))
+def _in_folder(patterns: Sequence[str], folder: str) -> tuple[str, ...]:
+    return tuple(pattern.replace("{split}", folder) for pattern in patterns)
 
-    def frames(self) -> list[Frame]:
+
+class _Tree:
+    """A source folder as a card sees it. Splits that share their images share one listing of them."""
+
+    def __init__(self, card: Card, source: Path) -> None:
+        self.card, self.source = card, source
+        self._first, modality = next(iter(card.modalities.items()))
+        self._images = modality.patterns[0]
+        self._pairings: dict[tuple[Search, ...], Pairing] = {}
+
+    @property
+    def has_split_folders(self) -> bool:
+        return "{split}" in self._images
+
+    def pairing(self, folder: str) -> Pairing:
+        modalities = self.card.modalities
+        searches = {name: Search(self.source, _in_folder(own.patterns, folder)) for name, own in modalities.items()}
+        key = tuple(searches.values())
+        if key not in self._pairings:
+            optional = [name for name, own in modalities.items() if own.optional]
+            self._pairings[key] = Pairing(searches, self.card.fields, optional)
+        return self._pairings[key]
+
+    def folder_of(self, name: str) -> str:
+        """What `{split}` stands for in this split."""
+        split = self.card.splits[name]
+        if split.folder or name != "val":
+            return split.folder or name
+        taken = {other.folder for other in self.card.splits.values()}
+        patterns = [pattern for pattern in (self._images, *split.lists, *split.labels) if "{split}" in pattern]
+        for folder in _VAL_FOLDERS:
+            if folder not in taken and any(self._has(pattern) for pattern in _in_folder(patterns, folder)):
+                return folder
+        return name
+
+    def report_unused(self, frames: list[Frame], say: Say) -> None:
+        listed = {path for pairing in self._pairings.values() for path in pairing.paths[self._first].values()}
+        if unused := listed - {frame.files[self._first] for frame in frames}:
+            say(f"{len(unused):,} {self._first} image(s) are in no split's list or labels, such as {min(unused)}.")
+        if not self.has_split_folders:
+            return
+        above, _, below = self._images.partition("{split}")
+        if "/" not in below:
+            return
+        read = {folded(frame.folder) for frame in frames} | {folded(self.card.unlabelled or "")}
+        folders = {fields["split"] for _, fields in find(self.source, f"{above}{{split}}{below.partition('/')[0]}")}
+        for folder in sorted(folders):
+            if folded(folder) not in read and self._has(self._images.replace("{split}", folder)):
+                say(f"The images in {folder} were not read. To use them, give a split in the card folder: {folder}.")
+
+    def _has(self, pattern: str) -> bool:
+        suffixes = (*images.SUFFIXES, *annotations.suffixes(), ".json")
+        return any(find(self.source, pattern, suffixes))
+
+
+class _SplitFiles:
+    def __init__(self, tree: _Tree, split: Split, folder: str) -> None:
+        self.card, self.source, self.split, self.folder = tree.card, tree.source, split, folder
+        self.pairing = tree.pairing(folder)
+        self.references = References(self.pairing)
+        self.is_alone = len(self.card.splits) == 1 or split is self.card.splits.get(UNSPLIT)
+        self.has_own_images = self.is_alone or tree.has_split_folders
+
+    def frames(self, say: Say) -> list[Frame]:
+        keys = self._keys()
+        if not keys:
+            return []
+        self.pairing.check_every_modality_matches()
+        listed_ids = {}
+        if self.split.first_id is not None:
+            listed_ids = {key: number for number, key in enumerate(self._listed or (), self.split.first_id)}
+        frames = []
+        for key in in_natural_order(keys):
+            labels = self.labels.get(key)
+            files = self.pairing.files(key, self.source / labels if isinstance(labels, str) else None)
+            own_id = labels.id if isinstance(labels, CocoImage) else listed_ids.get(key)
+            frames.append(Frame(self.pairing.names[key], files, labels, self.folder, own_id))
+        if self.split.labels:
+            self._check_labels(frames, say)
+        return frames
+
+    def _keys(self) -> set[str]:
         """Those of the split's list; or else of whichever, images or labels, the split does not share with others."""
-        card, split = self.card, self.split
-        alone = len(card.splits) == 1 or split is card.splits.get("all")
-        own_images = alone or "{split}" in next(iter(card.modalities.values())).files[0]
-        if split.lists and split.lists != [LABELLED]:
-            lists = [path for pattern in _for_split(split.lists, split) for path, _ in find(self.source, pattern)]
-            keys = self.references.read_list(self.source / lists[0]) if lists else set()
-        elif split.lists or not own_images or any(isinstance(entry, CocoImage) for entry in self.labels.values()):
+        if self._listed is not None:
+            if strays := [key for key in self._listed if not self._belongs(key)]:
+                raise InputError(
+                    f"{self.source / self._list_file}: lists {self.pairing.names[strays[0]]}, but the card keeps "
+                    f"this split to {', '.join(self.split.only)}. Remove such frames from the list."
+                )
+            return set(self._listed)
+        has_coco = any(isinstance(entry, CocoImage) for entry in self.labels.values())
+        if self.split.lists or has_coco or not self.has_own_images:
             keys = set(self.labels)
+        elif self.is_alone or all("{split}" in pattern for pattern in self.split.labels):
+            keys = self.pairing.required_keys() | self.labels.keys()
         else:
-            own_labels = alone or all("{split}" in pattern for pattern in split.labels)
-            keys = set(self.labels if own_labels else ()).union(
-                *(files for key, files in self.files.items() if not card.modalities[key].optional)
-            )
-        for key, files in self.files.items() if keys else ():
-            if not files:
-                raise InputError(f"{self.source}: no {key} image matches {self._pattern(key)}. Check the folder.")
-        return [self._frame(key) for key in sorted(keys)]
+            keys = self.pairing.required_keys()
+        return set(filter(self._belongs, keys))
+
+    def _belongs(self, key: str) -> bool:
+        return not self.split.only or matches(key, self.split.only)
+
+    @cached_property
+    def _list_file(self) -> str:
+        patterns = _in_folder(self.split.lists, self.folder)
+        return next((path for pattern in patterns for path, _ in find(self.source, pattern)), "")
+
+    @cached_property
+    def _listed(self) -> list[str] | None:
+        """The keys in the split's list: none if the source lacks the list, and None if the card names no list."""
+        if self.split.lists in ([], [LABELLED]):
+            return None
+        return self.references.read_list(self.source / self._list_file) if self._list_file else []
 
     @cached_property
     def labels(self) -> dict[str, str | CocoImage]:
-        patterns = _for_split(self.split.labels, self.split)
-        per_frame = (pattern for pattern in patterns if fields_of(pattern))
-        found = (find_frames(self.source, [pattern], annotations.SUFFIXES, self.card.fields) for pattern in per_frame)
-        named: dict[str, str] = next(filter(None, found), {})
-        labels: dict[str, str | CocoImage] = {folded(name): path for name, path in named.items()}
-        if "classes" not in self.names and isinstance(class_list := labels.pop("classes", None), str):
-            check_class_list(self.source / class_list, self.card.classes)
-        if self.card.text_labels == "yolo" and any(path.lower().endswith(".txt") for path in named.values()):
-            for path, _ in find(self.source, "classes.txt"):
-                check_class_list(self.source / path, self.card.classes)
-        for pattern in patterns:
-            for path, _ in find(self.source, pattern, [".json"]) if pattern.lower().endswith(".json") else ():
-                for image in read_coco(self.source / path):
-                    if labels.setdefault(self.references.resolve(image.where, image.file_name), image) is not image:
-                        raise InputError(f"{image.where}: {image.file_name} is labelled twice. Keep one entry.")
+        """By frame key. Of the patterns with a file for each frame, the first that matches counts."""
+        labels: dict[str, str | CocoImage] = {}
+        for pattern in _in_folder(self.split.labels, self.folder):
+            if pattern.lower().endswith(".json") and annotations.FORMATS[self.card.text_labels] != ".json":
+                self._add_coco(pattern, labels)
+            elif fields_of(pattern) and not labels:
+                files = find_frames(self.source, [pattern], annotations.suffixes(), self.card.fields)
+                labels |= {folded(name): path for name, path in files.items()}
+                if "classes" not in self.pairing.names:  # labelImg keeps classes.txt among the labels
+                    labels.pop("classes", None)
         return labels
 
-    def _frame(self, key: str) -> Frame:
-        files = {modality: paths.get(key) for modality, paths in self.files.items()}
-        missing = [
-            modality for modality, path in files.items() if not (path or self.card.modalities[modality].optional)
-        ]
-        if not missing and (key in self.labels or not self.split.labels):
-            return Frame(self.names[key], files, self.labels.get(key), self.split.folder)
-        seen = self.source / next(path for path in (*files.values(), self.labels.get(key)) if isinstance(path, str))
-        if missing:
-            raise InputError(
-                f"{seen}: has no {missing[0]} partner at {self._pattern(missing[0])}. "
-                "Add that image, or remove the frame's other files."
-            )
-        wanted = _for_split(self.split.labels, self.split)[0]
-        raise InputError(f"{seen}: has no labels at {wanted}. Add them, with no object if nothing is in the frame.")
+    def _add_coco(self, pattern: str, labels: dict[str, str | CocoImage]) -> None:
+        for path, _ in find(self.source, pattern, [".json"]):
+            for image in read_coco(self.source / path):
+                key = self.references.resolve(image.where, image.file_name)
+                if labels.setdefault(key, image) is not image:
+                    raise InputError(f"{image.where}: {image.file_name} is labelled twice. Keep one entry.")
 
-    def _pattern(self, modality: str) -> str:
-        return _for_split(self.card.modalities[modality].files, self.split)[0]
+    def _check_labels(self, frames: list[Frame], say: Say) -> None:
+        """In YOLO datasets an image with no label file is background. If most have none, labels are likely missing."""
+        files = [frame.labels for frame in frames if isinstance(frame.labels, str)]
+        is_yolo = any(annotations.format_of(path, self.card.text_labels) == "yolo" for path in files)
+        if is_yolo:
+            check_class_lists(self.card, self.source, files)
+        bare = [self.source / str(next(iter(frame.files.values()))) for frame in frames if frame.labels is None]
+        if not bare:
+            return
+        background = self.card.background
+        if background is None:
+            background = is_yolo and len(bare) <= len(frames) / 2
+        if background and len(bare) < len(frames):
+            say(f"{len(bare):,} image(s) have no label file, and count as background, such as {bare[0]}.")
+            return
+        pattern = _in_folder(self.split.labels, self.folder)[0]
+        fix = "Add them, with no object if nothing is in the frame."
+        if len(bare) < len(frames):
+            fix += " If every image without labels is background, give the card background: true."
+        elif any(find(self.source, pattern.removesuffix(".txt"), [".json"])):
+            fix = "A JSON file for each frame, as labelme writes, is not read. Export the labels as COCO, VOC or YOLO."
+        raise InputError(f"{bare[0]}: has no labels at {pattern}. {fix}")

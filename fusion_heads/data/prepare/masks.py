@@ -1,91 +1,107 @@
 """Class masks as distributed, read into one 16-bit image in which bit k is class k."""
 
+import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL.PngImagePlugin import PngImageFile
 
-from fusion_heads.data.io.annotations import class_key
-from fusion_heads.data.io.headers import read_header, undecodable
-from fusion_heads.data.io.images import SUFFIXES, decode
+from fusion_heads.data.io.headers import read_header
+from fusion_heads.data.io.images import SUFFIXES
+from fusion_heads.data.io.masks import read_binary_mask, read_class_mask
 from fusion_heads.data.io.patterns import find, folded
+from fusion_heads.data.prepare.card import Card
 from fusion_heads.errors import InputError
+from fusion_heads.structures.names import class_key
 
 MAX_CLASSES = 16
 _ISAID = [f"{folder}/{{name}}_instance_color_RGB" for folder in ("{split}/{a}", "{split}/{a}/{b}", "{split}", ".")]
+_NUMBERED, _PER_CLASS = "{split}/{name}", "{split}/{class}/{name}"
 _ROWS = 512  # converted at a time, so that a scene needs little more memory than its decoded file
 
 
 @dataclass(frozen=True)
-class Masks:
-    """One split's files: frame name -> class index -> file. The index is None for a file that holds every class."""
+class MaskFiles:
+    """The masks of one split's folder."""
 
     root: Path
-    files: dict[str, dict[int | None, Path]]
-    colours: list[list[int]] | None  # if the files are in colour
-    classes: int
+    layout: str  # the pattern that they follow
+    files: dict[str, dict[int | None, Path]]  # frame key -> bit -> file; None for a file that holds every class
+    values: list[tuple[int, ...]]  # what stands for each class in such a file: its colour, or its number
 
     def read(self, frame: str, size: tuple[int, int]) -> np.ndarray:
-        if folded(frame) not in self.files:
+        """[H, W, 1] of the `size` (height, width)."""
+        if folded(frame) not in self.files and self.layout != _PER_CLASS:
             raise InputError(f"{self.root}: has no mask for {frame}. Add it, all black if nothing is in the frame.")
         bits = np.zeros(size, np.uint16)
-        for index, path in self.files[folded(frame)].items():
-            image = self._decoded(path, size, numbered=index is None and not self.colours)
-            for top in range(0, size[0], _ROWS):
-                band = image[top : top + _ROWS]
-                if index is not None:
-                    bits[top : top + _ROWS] |= band[..., :3].any(axis=2).astype(np.uint16) << index
-                else:
-                    bits[top : top + _ROWS] = self._bits(path, band, top)
-        return bits
+        for bit, path in self.files.get(folded(frame), {}).items():
+            height, width = read_header(path).size
+            if (height, width) != size:
+                raise InputError(f"{path}: is {width}x{height}, but its image is {size[1]}x{size[0]}. Replace it.")
+            if bit is not None:
+                np.bitwise_or(bits, np.uint16(1 << bit), out=bits, where=read_binary_mask(path))
+                continue
+            image = read_class_mask(path, numbered=self.layout == _NUMBERED)
+            for top in range(0, height, _ROWS):
+                bits[top : top + _ROWS] = self._bits(path, image[top : top + _ROWS], top)
+        return bits[..., None]
 
-    def _decoded(self, path: Path, size: tuple[int, int], numbered: bool) -> np.ndarray:
-        header = read_header(path)
-        if (header.height, header.width) != size:
-            raise InputError(
-                f"{path}: is {header.width}x{header.height}, but its image is {size[1]}x{size[0]}. Replace it."
-            )
-        if not (numbered and path.suffix.lower() == ".png" and header.channels == 3):
-            return decode(path, header)
-        try:  # OpenCV would give a palette's colours in place of its numbers
-            with PngImageFile(path) as image:
-                return np.atleast_3d(np.asarray(image))
-        except (OSError, SyntaxError):
-            raise undecodable(path) from None
+    def check_names(self, frames: Collection[str]) -> None:
+        """With a folder for each class a missing file is an empty mask, so a misnamed one would vanish."""
+        if self.layout != _PER_CLASS:
+            return
+        keys = {folded(frame) for frame in frames}
+        fits_none = keys.isdisjoint(self.files)
+        for key in sorted(self.files.keys() - keys):
+            # `a_mask` or `mask-a` is meant for `a`. Any other stray is of a frame that the split leaves out.
+            marks = [mark.start() for mark in re.finditer(r"[-_. ]", key)]
+            if fits_none or any(key[:mark] in keys or key[mark + 1 :] in keys for mark in marks):
+                path = next(iter(self.files[key].values()))
+                raise InputError(f"{path}: no frame has this name. Name each mask as its frame, or remove it.")
 
-    def _bits(self, path: Path, band: np.ndarray, top: int) -> np.ndarray:
-        channels = (2, 1, 0) if band.shape[2] >= 3 else (0, 0, 0)
-        codes = sum(
-            band[..., channel].astype(np.int32) << shift for channel, shift in zip(channels, (16, 8, 0), strict=True)
-        )
-        known = [[0, 0, 0], *(self.colours or [[number] * 3 for number in range(1, self.classes + 1)])]
-        keys = np.array(known) @ [1 << 16, 1 << 8, 1]
-        order = keys.argsort()
-        found = order[keys[order].searchsorted(codes).clip(max=len(keys) - 1)]
-        if (wrong := keys[found] != codes).any():
+    def _bits(self, path: Path, rows: np.ndarray, top: int) -> np.ndarray:
+        known = _codes(np.array([(0,) * len(self.values[0]), *self.values]))
+        codes = _codes(rows)
+        order = known.argsort()
+        classes = order[known[order].searchsorted(codes).clip(max=len(known) - 1)]  # 0 is no class
+        if (wrong := known[classes] != codes).any():
             y, x = np.argwhere(wrong)[0]
-            value = ",".join(str(band[y, x, channel]) for channel in dict.fromkeys(channels))
-            expected = (
-                "black or one of the card's mask_colours" if self.colours else f"0, or a class from 1 to {self.classes}"
-            )
+            expected = "black or one of the card's mask_colours"
+            if self.layout == _NUMBERED:
+                expected = f"0, or a class from 1 to {len(self.values)}. A mask of one class goes in <split>/<class>/"
+            value = ",".join(f"{channel:g}" for channel in rows[y, x])
             raise InputError(f"{path}: unknown value {value} at x {x}, y {top + y}. Expected {expected}.")
-        return (1 << found >> 1).astype(np.uint16)
+        return ((1 << classes) >> 1).astype(np.uint16)
 
 
-def find_masks(root: Path, split: str, classes: list[str], colours: list[list[int]], own: bool) -> Masks | None:
+def find_masks(root: Path, folder: str, card: Card, own: bool) -> MaskFiles | None:
     """iSAID's colour masks or, in a folder of the user's `own`, label images or a folder for each class."""
-    forms = [*_ISAID, "{split}/{name}", "{split}/{class}/{name}"] if own else _ISAID
-    indices = {class_key(name): index for index, name in enumerate(classes)}
-    for form in forms:
+    for layout in [*_ISAID, _NUMBERED, _PER_CLASS] if own else _ISAID:
         files: dict[str, dict[int | None, Path]] = defaultdict(dict)
-        for path, fields in find(root, form.replace("{split}", split), SUFFIXES):
-            if "class" in fields and class_key(fields["class"]) not in indices:
-                raise InputError(f"{root / path}: unknown class {fields['class']!r}. Use {', '.join(classes)}.")
-            index = indices[class_key(fields["class"])] if "class" in fields else None
-            if (twin := files[folded(fields["name"])].setdefault(index, root / path)) != root / path:
-                raise InputError(f"{root / path}: is the same mask as {twin}. Keep one of them.")
-        if files:
-            return Masks(root, dict(files), colours if form in _ISAID else None, len(classes))
+        for name, fields in find(root, layout.replace("{split}", folder), SUFFIXES):
+            path = root / name
+            bit = _bit_of(path, fields["class"], card) if layout == _PER_CLASS else None
+            twin = files[folded(fields["name"])].setdefault(bit, path)
+            if twin != path:
+                raise InputError(f"{path}: is the same mask as {twin}. Keep one of them.")
+        if not files:
+            continue
+        if layout in _ISAID and card.mask_colours:
+            return MaskFiles(root, layout, dict(files), [card.mask_colours[name] for name in card.classes])
+        numbers: list[tuple[int, ...]] = [(number,) for number in range(1, len(card.classes) + 1)]
+        return MaskFiles(root, _PER_CLASS if layout == _PER_CLASS else _NUMBERED, dict(files), numbers)
     return None
+
+
+def _bit_of(path: Path, name: str, card: Card) -> int:
+    if class_key(name) not in card.category_ids:
+        raise InputError(f"{path}: unknown class {name!r}. Use {', '.join(card.classes)}.")
+    return card.category_ids[class_key(name)] - 1
+
+
+def _codes(pixels: np.ndarray) -> np.ndarray:
+    """One number for each RGB colour. A single channel counts as grey."""
+    red, green, blue = (pixels[..., channel % pixels.shape[-1]].astype(np.int64) for channel in range(3))
+    return (red << 32) + (green << 16) + blue

@@ -1,126 +1,136 @@
-"""From a dataset as distributed to its manifests. Nothing is written until every file has been checked."""
+"""From a dataset as distributed to its manifests. Nothing is replaced until every file has been checked."""
 
-import json
 import shutil
-import uuid
 from collections import Counter
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
-from fusion_heads.data.manifest import SPLITS, UNLABELLED, VERSION, Manifest, load_manifest
+from fusion_heads.data.manifest import SPLITS, UNLABELLED, Manifest, load_manifest
+from fusion_heads.data.prepare import output
 from fusion_heads.data.prepare.card import Card
-from fusion_heads.data.prepare.conversion import Describer
-from fusion_heads.data.prepare.discovery import Frame, find_splits, find_unlabelled
-from fusion_heads.data.prepare.masks import MAX_CLASSES, Masks, find_masks
-from fusion_heads.data.prepare.splits import complete, refuse_overlap
+from fusion_heads.data.prepare.conversion import Converter
+from fusion_heads.data.prepare.discovery import Say, find_splits, find_unlabelled
+from fusion_heads.data.prepare.masks import MAX_CLASSES, MaskFiles, find_masks
+from fusion_heads.data.prepare.splits import Splits, complete, refuse_overlap
 from fusion_heads.data.prepare.statistics import statistics
-from fusion_heads.data.prepare.tiles import cut_scenes, scene_labels
+from fusion_heads.data.prepare.tiles import add_masks, cut_scenes, scene_labels
 from fusion_heads.errors import InputError
-from fusion_heads.files import format_header, replacing
 
-Say = Callable[[str], None]
 _SHOWN = 10  # dropped labels printed for each split
+_MasksBySplit = dict[str, dict[str, MaskFiles]]  # split -> frame name -> the files that hold its masks
 
 
 def prepare(card: Card, source: Path, out: Path, say: Say = print, masks: Path | None = None) -> dict[str, Manifest]:
     """Write `out/<split>.json` for each split of `source`. Images stay where they are, unless they are cut."""
     source = source.resolve()
-    for folder in (source, masks or source):
+    inputs = [source, masks] if masks else [source]
+    for folder in inputs:
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder. Give the folder that holds the dataset.")
-    found = find_splits(card, source, say)
-    for name, frames in found.items():
-        if published := card.splits[name].published:
-            say(f"Found {len(frames):,} frames for {name}. Published: {published}.")
-    splits = complete(card, found, say)
-    mask_files = _masks(card, splits, source, masks, say)
-    describe = Describer(card, source, [frame for frames in splits.values() for frame in frames])
-    fresh = {name: _manifest(describe, name, splits[name], out) for name in SPLITS if splits.get(name)}
+    splits = _splits(card, source, say)
+    mask_files = _mask_files(card, splits, source, masks, say)
+    if mask_files:
+        splits = _without_unusable_masks(card, splits, say)
+    converter = Converter(card, source, [frame for frames in splits.values() for frame in frames])
+    if unlabelled := find_unlabelled(card, source, say):
+        splits[UNLABELLED] = unlabelled
+    checked = {
+        split: Manifest(out / f"{split}.json", converter.manifest(split, frames, out))
+        for split, frames in splits.items()
+    }
+    labelled = [manifest for split, manifest in checked.items() if split != UNLABELLED]
+    refuse_overlap(labelled)
+    for split in checked:
+        output.check_replaceable(out, split, with_scenes=card.tiling is not None)
 
-    absent = [name for name in SPLITS if name not in fresh]
-    kept = {name: load_manifest(out, name) for name in absent if (out / f"{name}.json").exists()}
-    refuse_overlap({name: manifest.coco for name, manifest in (fresh | kept).items()}, out)
-    if unlabelled := find_unlabelled(card, source):
-        fresh[UNLABELLED] = _manifest(describe, UNLABELLED, unlabelled, out)
-    with ExitStack() as undo:
-        contents = {}
-        for name, scenes in fresh.items():
-            if card.cut or mask_files:
-                folder = out.resolve() / f"{name}.{uuid.uuid4().hex[:8]}.frames"
-                undo.callback(shutil.rmtree, folder, ignore_errors=True)
-                own = {frame.name: mask_files[frame.folder] for frame in splits.get(name, []) if mask_files}
-                fresh[name] = cut_scenes(scenes, card.cut, own, folder)
-            if card.cut:
-                contents[fresh[name].labels_path] = scene_labels(scenes)
-            fresh[name].coco["info"]["statistics"] = statistics(fresh[name])
-            contents[scenes.path] = fresh[name].coco
-        with ExitStack() as stack:
-            for path, content in contents.items():
-                stack.enter_context(replacing(path)).write_text(json.dumps(content), encoding="utf-8")
-        undo.pop_all()
+    absent = [split for split in SPLITS if split not in checked]
+    with output.locked(out, say):
+        kept = {split: load_manifest(out, split) for split in absent if (out / f"{split}.json").exists()}
+        if kept:
+            refuse_overlap([*labelled, *kept.values()])
+        written = _write(card, checked, mask_files, out)
+        for manifest in written.values():
+            output.remove_unused_frames(manifest, inputs)
 
-    for name, manifest in fresh.items():
-        for folder in out.glob(f"{name}.{'[0-9a-f]' * 8}.frames"):  # of the manifest replaced, or of a killed run
-            if folder.name != manifest.coco["info"].get("generated") and not source.is_relative_to(folder.resolve()):
-                shutil.rmtree(folder)
+    for manifest in written.values():
         _summarise(manifest, say)
-    for name in absent:
-        say(f"The source has no {name} split" + (f"; the earlier {name}.json stays." if name in kept else "."))
-    return fresh
+    for split in absent:
+        say(f"The source has no {split} split" + (f"; the earlier {split}.json stays." if split in kept else "."))
+    return written
 
 
-def _masks(card: Card, splits: dict[str, list[Frame]], source: Path, root: Path | None, say: Say) -> dict[str, Masks]:
-    """The masks of each split's folder, or nothing. Frames that the card skips with masks leave `splits`."""
+def _splits(card: Card, source: Path, say: Say) -> Splits:
+    given = find_splits(card, source, say)
+    for split, frames in given.items():
+        if published := " ".join(card.splits[split].published):
+            say(f"Found {len(frames):,} frames for {split}. Published: {published}.")
+    splits = complete(card, given, say)
+    return {split: splits[split] for split in SPLITS if splits.get(split)}
+
+
+def _mask_files(card: Card, splits: Splits, source: Path, root: Path | None, say: Say) -> _MasksBySplit:
+    """Empty if the dataset has no masks. `root` is the folder that the user gave for them."""
     if not (root or card.mask_colours):
         return {}
     if len(card.classes) > MAX_CLASSES:
         raise InputError(f"{card.path}: masks are supported for up to {MAX_CLASSES} classes.")
-    folders = {frame.folder for frames in splits.values() for frame in frames}
-    found = {
-        folder: find_masks(root or source, folder, card.classes, card.mask_colours, bool(root)) for folder in folders
-    }
-    if not root and not any(found.values()):
+    frames = [frame for own in splits.values() for frame in own]
+    folders = sorted({frame.folder for frame in frames})
+    by_folder = {folder: own for folder in folders if (own := find_masks(root or source, folder, card, bool(root)))}
+    if not root and not by_folder:
         say("Found no masks, so only configs without maps will run. Give their folder as --masks.")
         return {}
-    if missing := [folder for folder, masks in found.items() if not masks]:
-        raise InputError(f"{root or source}: holds no masks for {min(missing)}. docs/aerial.md gives their layouts.")
-    for name, frames in splits.items():
-        splits[name] = [frame for frame in frames if frame.name not in card.skip_with_masks]
+    for folder in folders:
+        if folder not in by_folder:
+            raise InputError(f"{root or source}: holds no masks for {folder}. docs/aerial.md gives their layouts.")
+        by_folder[folder].check_names([frame.name for frame in frames if frame.folder == folder])
+    return {split: {frame.name: by_folder[frame.folder] for frame in own} for split, own in splits.items()}
+
+
+def _without_unusable_masks(card: Card, splits: Splits, say: Say) -> Splits:
+    usable: Splits = {}
+    for split, frames in splits.items():
         for frame in frames:
             if frame.name in card.skip_with_masks:
                 say(f"Leaving out {frame.name}: the card lists its mask as unusable.")
-    return {folder: masks for folder, masks in found.items() if masks}
+            else:
+                usable.setdefault(split, []).append(frame)
+    return usable
 
 
-def _manifest(describe: Describer, split: str, frames: list[Frame], out: Path) -> Manifest:
-    images: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
-    dropped = []
-    for frame in tqdm(frames, f"Checking {split}", unit=" frames", delay=1, mininterval=1, leave=False):
-        image, own, lost = describe(frame)
-        images.append({"id": len(images) + 1, **image})
-        annotations += [{"id": len(annotations) + n, "image_id": len(images), **a} for n, a in enumerate(own, 1)]
-        dropped += [line.removeprefix(f"{describe.source}/") for line in lost]
-    card = describe.card
-    info = {"dataset": card.name, "split": split, "root": str(describe.source), "modalities": describe.modalities}
-    info = format_header("manifest", VERSION) | info | {"options": card.options, "dropped": dropped}
-    categories = [{"id": index, "name": name} for index, name in enumerate(card.classes, 1)]
-    coco = {"info": info, "categories": categories, "images": images, "annotations": annotations}
-    return Manifest(out / f"{split}.json", coco)
+def _write(card: Card, checked: dict[str, Manifest], masks: _MasksBySplit, out: Path) -> dict[str, Manifest]:
+    """Cut frames, pack masks and measure pixels, and then write every manifest. A failure leaves no new file."""
+    written = {}
+    contents: dict[Path, Any] = {}
+    with ExitStack() as undo:
+        for split, manifest in checked.items():
+            folder = output.new_frames_folder(out, split)
+            undo.callback(shutil.rmtree, folder, ignore_errors=True)
+            if card.tiling:
+                scenes = manifest
+                manifest = cut_scenes(scenes, card.tiling, masks.get(split, {}), folder)
+                contents[manifest.labels_path] = scene_labels(scenes)
+            elif split in masks:
+                manifest = add_masks(manifest, masks[split], folder)
+            manifest.coco["info"]["statistics"] = statistics(manifest)
+            contents[manifest.path] = manifest.coco
+            written[split] = manifest
+        output.write_together(contents)
+        undo.pop_all()
+    return written
 
 
 def _summarise(manifest: Manifest, say: Say) -> None:
-    counts = Counter(0 if row["iscrowd"] else row["category_id"] for row in manifest.coco["annotations"])
-    objects = [f"{counts[index]:,} {name}" for index, name in enumerate(manifest.classes, 1)]
-    tags = Counter(tag for image in manifest.images for tag in image["tags"])
-    tagged = f" ({', '.join(f'{count:,} {tag}' for tag, count in sorted(tags.items()))})" if tags else ""
-    ignored = [f"{counts[0]:,} ignored"] if counts[0] else []
-    labels = "no labels" if manifest.path.stem == UNLABELLED else ", ".join(objects + ignored)
-    say(f"{manifest.path}: {len(manifest.images):,} frames{tagged}; {labels}")
+    annotations = manifest.coco["annotations"]
+    counts = Counter(row["category_id"] for row in annotations if not row["iscrowd"])
+    objects = [f"{counts[category]:,} {name}" for category, name in enumerate(manifest.classes, 1)]
+    if ignored := len(annotations) - counts.total():
+        objects.append(f"{ignored:,} ignored")
+    frames = f"{len(manifest.images):,} frames"
+    if tags := Counter(tag for image in manifest.images for tag in image["tags"]):
+        frames += f" ({', '.join(f'{count:,} {tag}' for tag, count in sorted(tags.items()))})"
+    say(f"{manifest.path}: {frames}; {'no labels' if manifest.split == UNLABELLED else ', '.join(objects)}")
     dropped = manifest.coco["info"]["dropped"]
     for line in dropped[:_SHOWN]:
         say(f"  dropped {line}")

@@ -1,4 +1,4 @@
-"""Turning large scenes into the frames that a model sees: each one resized whole, or cut into tiles."""
+"""Writing the frames that a model sees: each scene resized whole or cut into tiles, and its masks packed."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,101 +9,152 @@ import numpy as np
 from tqdm import tqdm
 
 from fusion_heads.compat.opencv import cv2
-from fusion_heads.data.manifest import MASKS, Manifest
-from fusion_heads.data.prepare.masks import Masks
-from fusion_heads.data.tiling import Tiling
+from fusion_heads.data.manifest import MASKS, VERSION, Manifest
+from fusion_heads.data.manifest_schema import Annotation, Image, ImageId
+from fusion_heads.data.prepare.masks import MaskFiles
+from fusion_heads.data.tiling import Tiling, Window
 from fusion_heads.errors import InputError
+from fusion_heads.files import format_header
+from fusion_heads.structures.boxes import area, from_xywh, to_xywh
 
-Entry = dict[str, Any]
 VISIBLE = 0.7  # an object with less of its area in a tile is an ignore region there
 
 
-Cut = Tiling
+def add_masks(frames: Manifest, masks: dict[str, MaskFiles], folder: Path) -> Manifest:
+    """The manifest with masks, whose files go into `folder`. `masks` gives those of each frame, by name."""
+    images = []
+    for number, frame in enumerate(_progress(frames, "Packing the masks of"), 1):
+        image = frame.copy()
+        image["files"], image["bytes"] = dict(frame["files"]), dict(frame["bytes"])
+        packed = masks[frame["name"]].read(frame["name"], (frame["height"], frame["width"]))
+        _write(image, MASKS, packed, folder, number)
+        images.append(image)
+    result = _with_generated(frames, folder, has_masks=True)
+    result.coco["images"] = images
+    return result
 
 
-def cut_scenes(scenes: Manifest, cut: Cut | None, masks: dict[str, Masks], folder: Path) -> Manifest:
-    """The manifest of the frames, whose new files go into `folder`. With no `cut`, only masks are added.
+def cut_scenes(scenes: Manifest, tiling: Tiling, masks: dict[str, MaskFiles], folder: Path) -> Manifest:
+    """The manifest of the frames, whose files go into `folder`. Every modality is cut at the same places.
 
-    `masks` gives each scene's, by name, or is empty. Every modality is cut at the same places.
+    `masks` gives those of each scene, by name, or is empty.
     """
-    if cut and any(
-        m["channels"] not in (1, 3) or m["dtype"] not in ("uint8", "uint16") for m in scenes.modalities.values()
-    ):
-        raise InputError("Frames are cut to PNG, so every modality needs one or three channels of 8 or 16 bits.")
-    labels = defaultdict(list)
+    for pixel_format in scenes.modalities.values():
+        if pixel_format["channels"] not in (1, 3) or pixel_format["dtype"] not in ("uint8", "uint16"):
+            raise InputError("Frames are cut to PNG, so every modality needs one or three channels of 8 or 16 bits.")
+    labels: dict[ImageId, list[Annotation]] = defaultdict(list)
     for annotation in scenes.coco["annotations"]:
         labels[annotation["image_id"]].append(annotation)
-    images: list[Entry] = []
-    annotations: list[Entry] = []
+    images: list[Image] = []
+    annotations: list[Annotation] = []
     dropped = list(scenes.coco["info"]["dropped"])
-    for scene in tqdm(
-        scenes.images, f"Cutting {scenes.path.stem}", unit=" scenes", delay=1, mininterval=1, leave=False
-    ):
-        frames = _frames(scene, cut)
-        for name in [*(scenes.modalities if cut else ()), *([MASKS] if masks else ())]:
-            size = (scene["height"], scene["width"])
-            pixels = masks[scene["name"]].read(scene["name"], size) if name == MASKS else scenes.read(scene, name)
-            for number, frame in enumerate(frames, len(images) + 1):
-                _write(frame, name, pixels, folder / f"{number:06d}_{name}")
-            del pixels  # before the next modality is decoded
-        counted = set()
+    for scene in _progress(scenes, "Cutting"):
+        frames = _cut_scene(scenes, scene, tiling, masks.get(scene["name"]), folder, first_id=len(images) + 1)
+        images += frames
+        lost = {label["id"]: label for label in labels[scene["id"]] if not label["iscrowd"]}
         for frame in frames:
-            images.append(frame | {"id": len(images) + 1, "file_name": next(iter(frame["files"].values()))})
-            for index, own in _in_frame(labels[scene["id"]], frame) if cut else enumerate(labels[scene["id"]]):
-                annotations.append(own | {"id": len(annotations) + 1, "image_id": len(images)})
-                counted |= set() if own["iscrowd"] else {index}
+            for annotation in _in_frame(labels[scene["id"]], frame):
+                if not annotation["iscrowd"]:
+                    lost.pop(annotation["id"], None)
+                annotation["id"] = len(annotations) + 1
+                annotations.append(annotation)
         dropped += [
             f"{scene['name']}: no tile holds {VISIBLE:.0%} of the {scenes.classes[label['category_id'] - 1]} at "
             f"{label['bbox']}, so training ignores it; scoring still counts it"
-            for index, label in enumerate(labels[scene["id"]])
-            if not label["iscrowd"] and index not in counted
+            for label in lost.values()
         ]
-    info = scenes.coco["info"] | {"dropped": dropped, "generated": folder.name}
-    if masks:
-        info["modalities"] = scenes.modalities | {MASKS: {"channels": 1, "dtype": "uint16"}}
-    if cut:
-        info["scenes"] = {"labels": f"{scenes.path.stem}.scenes.json", "tiled": cut.overlap is not None}
-        info["tiling"] = {"size": cut.size, "overlap": cut.overlap}
-    return Manifest(scenes.path, scenes.coco | {"info": info, "images": images, "annotations": annotations})
+    result = _with_generated(scenes, folder, has_masks=bool(masks))
+    result.coco["images"], result.coco["annotations"] = images, annotations
+    info = result.coco["info"]
+    info["dropped"] = dropped
+    info["scenes"] = {"labels": f"{scenes.split}.scenes.json", "tiled": tiling.overlap is not None}
+    info["tiling"] = {"size": tiling.size, "overlap": tiling.overlap}
+    return result
 
 
 def scene_labels(scenes: Manifest) -> dict[str, Any]:
     """COCO labels of the whole scenes. Their ids are their names, so that they cannot be mixed up with the tiles'."""
     names = {image["id"]: image["name"] for image in scenes.images}
-    images = [
-        {"id": i["name"], **{key: i[key] for key in ("file_name", "height", "width", "tags")}} for i in scenes.images
+    kept = ("name", "file_name", "files", "height", "width", "tags", "video_id")
+    return {
+        "info": format_header("scenes", VERSION) | {"split": scenes.split},
+        "categories": scenes.coco["categories"],
+        "images": [
+            {"id": image["name"]} | {key: value for key, value in image.items() if key in kept}
+            for image in scenes.images
+        ],
+        "annotations": [{**row, "image_id": names[row["image_id"]]} for row in scenes.coco["annotations"]],
+    }
+
+
+def _progress(manifest: Manifest, doing: str) -> Iterator[Image]:
+    yield from tqdm(manifest.images, f"{doing} {manifest.split}", unit=" images", delay=1, mininterval=1, leave=False)
+
+
+def _with_generated(manifest: Manifest, folder: Path, has_masks: bool) -> Manifest:
+    """A shallow copy, whose info names the folder of generated files."""
+    coco = manifest.coco.copy()
+    coco["info"] = coco["info"].copy()
+    coco["info"]["generated"] = folder.name
+    if has_masks:
+        coco["info"]["modalities"] = {**manifest.modalities, MASKS: {"channels": 1, "dtype": "uint16"}}
+    return Manifest(manifest.path, coco)
+
+
+def _cut_scene(
+    scenes: Manifest, scene: Image, tiling: Tiling, masks: MaskFiles | None, folder: Path, first_id: int
+) -> list[Image]:
+    windows = tiling.windows(scene["height"], scene["width"])
+    frames = [
+        Image(
+            id=image_id,
+            name=f"{scene['name']}_{window.box[0]}_{window.box[1]}",
+            file_name="",
+            height=window.size[1],
+            width=window.size[0],
+            files={},
+            bytes={},
+            tags=scene["tags"],
+            scene=scene["name"],
+            part=list(window.box),
+        )
+        for image_id, window in enumerate(windows, first_id)
     ]
-    annotations = [row | {"image_id": names[row["image_id"]]} for row in scenes.coco["annotations"]]
-    return {"categories": scenes.coco["categories"], "images": images, "annotations": annotations}
+
+    def write_all(modality: str, pixels: np.ndarray) -> None:
+        for number, (frame, window) in enumerate(zip(frames, windows, strict=True), first_id):
+            _write(frame, modality, window.crop(pixels, nearest=modality == MASKS), folder, number)
+
+    for modality in scenes.modalities:  # one at a time, because a scene can take gigabytes
+        write_all(modality, scenes.read(scene, modality))
+    if masks:
+        write_all(MASKS, masks.read(scene["name"], (scene["height"], scene["width"])))
+    return frames
 
 
-def _frames(scene: Entry, cut: Cut | None) -> list[Entry]:
-    if cut is None:
-        return [scene | {"files": dict(scene["files"]), "bytes": dict(scene["bytes"])}]
-    return [
-        {"name": f"{scene['name']}_{part[0]}_{part[1]}", "scene": scene["name"], "part": part, "width": w, "height": h}
-        | {"tags": scene["tags"], "files": {}, "bytes": {}}
-        for part, (w, h) in ((list(one.box), one.size) for one in cut.windows(scene["height"], scene["width"]))
-    ]
+def _write(frame: Image, modality: str, pixels: np.ndarray, folder: Path, number: int) -> None:
+    path = folder / f"{number:06d}_{modality}.png"
+    folder.mkdir(parents=True, exist_ok=True)
+    cv2.imencode(".png", pixels)[1].tofile(path)
+    name = f"{folder.name}/{path.name}"
+    frame["files"][modality] = name
+    frame["bytes"][modality] = path.stat().st_size
+    frame["file_name"] = frame["file_name"] or name
 
 
-def _write(frame: Entry, name: str, pixels: np.ndarray, stem: Path) -> None:
-    x1, y1, x2, y2 = frame.get("part", (0, 0, None, None))
-    part, size = pixels[y1:y2, x1:x2], (frame["width"], frame["height"])
-    if part.shape[1::-1] != size:
-        part = cv2.resize(part, size, interpolation=cv2.INTER_NEAREST_EXACT if name == MASKS else cv2.INTER_AREA)
-    path = stem.with_suffix(".png")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    cv2.imencode(".png", part)[1].tofile(path)
-    frame["files"][name], frame["bytes"][name] = str(path), path.stat().st_size
-
-
-def _in_frame(labels: list[Entry], frame: Entry) -> Iterator[tuple[int, Entry]]:
-    part, sized = np.array(frame["part"]), np.array([label["bbox"] for label in labels]).reshape(-1, 4)
-    corners = np.maximum(sized[:, :2], part[:2])
-    sides = np.minimum(sized[:, :2] + sized[:, 2:], part[2:]) - corners
-    scale = np.array([frame["width"], frame["height"]]) / (part[2:] - part[:2])
-    for index in np.flatnonzero((sides > 0).all(axis=1)).tolist():
-        box = np.concatenate([(corners[index] - part[:2]) * scale, sides[index] * scale]).round(3).tolist()
-        ignored = labels[index]["iscrowd"] or sides[index].prod() < VISIBLE * sized[index, 2:].prod()
-        yield index, labels[index] | {"bbox": box, "area": round(box[2] * box[3], 3), "iscrowd": int(ignored)}
+def _in_frame(labels: list[Annotation], frame: Image) -> Iterator[Annotation]:
+    """A copy of each of the scene's labels that the frame shows, in the frame's pixels."""
+    window = Window.of_frame(frame)
+    boxes = from_xywh(np.array([label["bbox"] for label in labels]).reshape(-1, 4))
+    visible = boxes.clip(np.tile(window.box[:2], 2), np.tile(window.box[2:], 2))
+    is_cut_short = area(visible) < VISIBLE * area(boxes)
+    sized = to_xywh(window.to_frame(visible)).round(3)
+    for index in np.flatnonzero(area(visible) > 0):
+        annotation = labels[index].copy()
+        x, y, w, h = sized[index].tolist()
+        annotation["image_id"] = frame["id"]
+        annotation["bbox"] = [x, y, w, h]
+        annotation["area"] = round(w * h, 3)
+        if is_cut_short[index]:
+            annotation["iscrowd"] = 1
+        yield annotation

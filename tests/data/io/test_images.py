@@ -39,8 +39,8 @@ def noise(channels, dtype):
 def test_every_value_survives_and_a_cut_file_is_named(tmp_path, suffix, channels, dtype):
     path, image = tmp_path / f"frame.{suffix}", noise(channels, dtype)
     WRITERS[suffix](path, image)
-    assert read_header(path)[1:] == (20, 30, channels, dtype, True)
-    order = [2, 1, 0, 3][:channels] if channels in (3, 4) else slice(None)
+    assert read_header(path)[1:6] == (20, 30, channels, dtype, True)
+    order = [2, 1, 0] if channels == 3 else slice(None)
     np.testing.assert_array_equal(read_image(path, channels, dtype), image[..., order], strict=True)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match=f"frame.{suffix}"):

@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,14 +10,13 @@ from fusion_heads.cli.main import main
 from fusion_heads.data.io.detections import save_detections
 from fusion_heads.data.prepare.card import load_card
 from fusion_heads.data.prepare.pipeline import prepare
-from fusion_heads.data.prepare.tiles import Cut
-from fusion_heads.data.tiling import to_scenes
+from fusion_heads.data.tiling import Tiling, to_scenes
 from fusion_heads.errors import InputError
 from fusion_heads.metrics import Metric, read_labels
 from fusion_heads.structures.detections import Detections
 
 CARD = load_card("dota")
-TILED, WHOLE = replace(CARD, cut=Cut(400, 260)), replace(CARD, cut=Cut(320))
+TILED, WHOLE = load_card("dota", tiling=Tiling(400, 260)), load_card("dota", tiling=Tiling(320))
 
 
 @pytest.fixture
@@ -32,8 +30,8 @@ def labels_as_detections(manifest):
     tiles = read_labels(manifest.path)
     counted = ~tiles.ignore
     areas = np.prod(tiles.boxes[:, 2:] - tiles.boxes[:, :2], axis=1)[counted]
-    table = Detections(tiles.images[tiles.frame[counted]], tiles.boxes[counted], areas / 1e7, tiles.labels[counted])
-    return to_scenes(manifest, table)
+    in_tiles = Detections(tiles.images[tiles.frame[counted]], tiles.boxes[counted], areas / 1e7, tiles.labels[counted])
+    return to_scenes(manifest, in_tiles)
 
 
 @pytest.mark.parametrize("card", [TILED, WHOLE])
@@ -46,18 +44,21 @@ def test_frames_keep_masks_on_their_boxes_and_merge_back_into_scenes(card, scene
         x, y, w, h = np.round(label["bbox"]).astype(int)
         masks = train.read(train.images[label["image_id"] - 1], "masks")
         assert (masks[y + 1 : y + h - 1, x + 1 : x + w - 1] == 1 << label["category_id"] - 1).all()
-    truth, found = read_labels(train.labels_path), labels_as_detections(train)
-    assert len(found) == len(truth.boxes)
-    assert Metric("coco").score(truth, found)["AP"] == pytest.approx(100)
+    truth, detections = read_labels(train.labels_path), labels_as_detections(train)
+    assert len(detections) == len(truth.boxes)
+    assert Metric("coco").score(truth, detections)["AP"] == pytest.approx(100)
 
-    save_detections(tmp_path / "found.json", found)
-    assert main(["task2", str(train.labels_path), str(tmp_path / "found.json"), "--out", str(tmp_path / "task2")]) == 0
+    save_detections(tmp_path / "detections.json", detections)
+    assert (
+        main(["task2", str(train.labels_path), str(tmp_path / "detections.json"), "--out", str(tmp_path / "task2")])
+        == 0
+    )
     lines = (tmp_path / "task2/Task2_plane.txt").read_text().splitlines()
-    wanted = {
+    expected = {
         (truth.images[f], *box)
         for f, box in zip(truth.frame[truth.labels == 1], truth.boxes[truth.labels == 1], strict=True)
     }
-    assert {(line.split()[0], *map(float, line.split()[2:])) for line in lines} == wanted
+    assert {(line.split()[0], *map(float, line.split()[2:])) for line in lines} == expected
     assert len(list((tmp_path / "task2").iterdir())) == 15
 
 
@@ -80,7 +81,7 @@ def test_label_images_and_one_image_for_each_class_give_the_same_masks(scenes, t
     colours = prepare(WHOLE, scenes, tmp_path / "colours")
     for path in scenes.glob("*/masks/*"):
         split, name, picture = path.parts[-3], path.name[:5], cv2.imread(str(path))[..., ::-1]
-        own = [(picture == colour).all(axis=2) for colour in CARD.mask_colours]
+        own = [(picture == colour).all(axis=2) for colour in CARD.mask_colours.values()]
         for folder in (f"numbers/{split}", *(f"classes/{split}/{label.upper()}" for label in CARD.classes)):
             (tmp_path / folder).mkdir(parents=True, exist_ok=True)
         numbers = Image.fromarray(sum(mask * number for number, mask in enumerate(own, 1)).astype(np.uint8))
@@ -92,7 +93,7 @@ def test_label_images_and_one_image_for_each_class_give_the_same_masks(scenes, t
                 Image.fromarray(mask).save(tmp_path / f"classes/{split}/{label.upper()}/{name}.png")
     for form in ("numbers", "classes"):
         for split, manifest in prepare(WHOLE, scenes, tmp_path / "out", masks=tmp_path / form).items():
-            assert manifest.fingerprint() == colours[split].fingerprint()
+            assert manifest.pixels_digest() == colours[split].pixels_digest()
     assert len(list((tmp_path / "out").glob("*.frames"))) == 3
     (tmp_path / "classes/val/PLANE").rename(tmp_path / "classes/val/jet")
     with pytest.raises(InputError, match=r"jet/P\d+\.png: unknown class 'jet'"):
@@ -134,15 +135,17 @@ def test_scenes_without_masks_are_prepared_with_a_notice(scenes, tmp_path, capsy
     assert "Found no masks" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("cut", [Cut(1024), Cut(512, 100)])
-def test_real_labels_cut_up_and_merged_again_score_100(real_data, tmp_path, cut):
-    splits = prepare(replace(CARD, cut=cut), real_data / "samples/dota", tmp_path, masks=real_data / "samples/isaid")
+@pytest.mark.parametrize("tiling", [Tiling(1024), Tiling(512, 100)])
+def test_real_labels_cut_up_and_merged_again_score_100(real_data, tmp_path, tiling):
+    splits = prepare(
+        load_card("dota", tiling=tiling), real_data / "samples/dota", tmp_path, masks=real_data / "samples/isaid"
+    )
     truths = {split: read_labels(manifest.labels_path) for split, manifest in splits.items()}
     assert [sum(len(t.boxes) for t in truths.values()), sum(t.ignore.sum() for t in truths.values())] == [292, 68]
     for split, truth in truths.items():
-        found = labels_as_detections(splits[split])
-        assert len(found) == (~truth.ignore).sum()
-        assert Metric("voc07").score(truth, found)["AP50"] == pytest.approx(100)
+        detections = labels_as_detections(splits[split])
+        assert len(detections) == (~truth.ignore).sum()
+        assert Metric("voc07").score(truth, detections)["AP50"] == pytest.approx(100)
 
 
 def test_test_images_without_labels_are_cut_for_a_submission(scenes, tmp_path):

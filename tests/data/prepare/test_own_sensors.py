@@ -24,7 +24,7 @@ def test_yolo_voc_and_coco_labels_give_the_same_manifests(card, tmp_path):
     assert {split: len(manifest.images) for split, manifest in yolo.items()} == {"train": 8, "val": 2, "test": 2}
     for labels in ("voc/{name}", "coco.json"):
         for split, manifest in prepared(card, tmp_path / "other", labels=labels).items():
-            assert manifest.images == yolo[split].images
+            assert manifest.pixels_digest() == yolo[split].pixels_digest()
             for got, wanted in zip(manifest.coco["annotations"], yolo[split].coco["annotations"], strict=True):
                 assert got["category_id"] == wanted["category_id"]
                 assert got["bbox"] == pytest.approx(wanted["bbox"], abs=0.002)
@@ -89,7 +89,7 @@ def test_bad_xml_is_named_and_nothing_is_written(card, tmp_path, xml, message):
         (dict(classes=["a", "A"]), "different names"),
         (dict(classes=[False]), "quotes"),
         (dict(modalities={"a b": {"folder": "x", "channels": 1}}), "letters, digits"),
-        (dict(modalities={"ir": {"folder": "x", "channels": "one"}}), "whole number"),
+        (dict(modalities={"ir": {"folder": "x", "channels": "one"}}), "channels: expected a valid integer"),
         (dict(splits={"training": {}}), "unknown key 'training'"),
         (dict(splits={"train": {}, "val": {}}), "must not overlap"),
         (dict(video="("), "regular expression"),

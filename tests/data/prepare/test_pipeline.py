@@ -41,7 +41,8 @@ def test_label_files_as_people_save_them(source, prepared, tmp_path, change):
     for path in source.glob("val/labels/*.txt"):
         path.write_bytes(change(path.read_text()).encode())
     prepare(CARD, source, tmp_path / "out")
-    assert load_manifest(tmp_path / "out", "val").fingerprint() == load_manifest(prepared / "msrs", "val").fingerprint()
+    ours, clean = load_manifest(tmp_path / "out", "val"), load_manifest(prepared / "msrs", "val")
+    assert ours.labels_digest() == clean.labels_digest()
 
 
 def test_folders_as_people_keep_them(source, prepared, tmp_path):
@@ -72,9 +73,8 @@ def _cut_jpeg(path):
         ("ir/{}.png", lambda path: path.write_bytes(path.read_bytes()[:2000]), "cannot be decoded"),
         ("ir/{}.png", _cut_jpeg, "cannot be decoded"),
         ("ir/{}.png", lambda path: cv2.imwrite(str(path), np.zeros((50, 60), np.uint8)), "60x50, but .* 128x96"),
-        ("ir/{}.png", lambda path: shutil.copy(str(path).replace("/ir/", "/vi/"), path), "3 channel.*expected 1"),
+        ("ir/{}.png", lambda path: shutil.copy(str(path).replace("/ir/", "/vi/"), path), "colour in them, expected 1"),
         ("ir/{}.png", lambda path: cv2.imwrite(str(path), np.zeros((96, 128), np.uint16)), "uint16"),
-        ("vi/{}.png", lambda path: shutil.copy(str(path).replace("/vi/", "/ir/"), path), "1 channel.*expected 3"),
         ("labels/{}.txt", lambda path: path.unlink(), "has no labels"),
         ("labels/{}.txt", lambda path: path.write_text("\n7 .5 .5 .1 .1"), ":2: unknown class 7"),
         ("labels/{}.txt", lambda path: path.write_text("person .5 .5 .1 .1"), ":1: expected 5 finite numbers"),

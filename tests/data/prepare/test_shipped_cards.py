@@ -45,15 +45,15 @@ def test_kaist_holds_out_whole_videos_and_honours_ignore_regions(tree, tmp_path,
     assert truth.tags["night"].tolist() == [False, False, True, True]
     assert 0 < truth.ignore.sum() < len(truth.ignore)
     # The detections on groups of people outrank the rest, and would be false if their regions were lost.
-    found = Detections(truth.images[truth.frame], truth.boxes, 0.5 + 0.4 * truth.ignore, truth.labels)
-    assert Metric("miss-rate").score(truth, found)["all"] < 1e-6
+    detections = Detections(truth.images[truth.frame], truth.boxes, 0.5 + 0.4 * truth.ignore, truth.labels)
+    assert Metric("miss-rate").score(truth, detections)["all"] < 1e-6
 
 
 def test_kaists_label_formats_agree_and_the_choice_is_recorded(tree, tmp_path):
     source = tree("kaist")
     xml = prepared("kaist", source, tmp_path / "xml")
     text = prepared("kaist", source, tmp_path / "text", train_labels="annotations-bbgt", test_labels="annotations-bbgt")
-    assert all(xml[split].fingerprint() == text[split].fingerprint() for split in xml)
+    assert all(xml[split].labels_digest() == text[split].labels_digest() for split in xml)
     assert text["train"].coco["info"]["options"]["train_labels"] == "annotations-bbgt"
 
     (source / "sanitized").mkdir()
@@ -169,8 +169,9 @@ def test_real_kaist_frames_have_the_evaluation_labels_in_every_format(real_data,
     (source / "official.json").write_text(json.dumps(official))
     boxes = []
     for labels in ("annotations-xml-new", "annotations-bbgt", "official.json"):
-        rows = prepared("kaist", source, tmp_path / labels, test_labels=labels)["test"].coco["annotations"]
-        boxes.append(sorted((a["image_id"], a["bbox"], a["iscrowd"], a.get("occlusion", 0)) for a in rows))
+        test = prepared("kaist", source, tmp_path / labels, test_labels=labels)["test"]
+        rows, frames = test.coco["annotations"], test.names.frames
+        boxes.append(sorted((frames[a["image_id"]], a["bbox"], a["iscrowd"], a.get("occlusion", 0)) for a in rows))
     assert len(boxes[0]) == 59
     assert boxes[0] == boxes[1] == boxes[2]
 

@@ -1,22 +1,22 @@
-"""Label files as datasets distribute them."""
+"""Label files as datasets distribute them. A format with a file for each frame is a module with `read_boxes`."""
 
+from importlib import import_module
 from pathlib import Path
 
-from fusion_heads.data.io.annotations.bbgt import read_bbgt
-from fusion_heads.data.io.annotations.dota import read_dota
-from fusion_heads.data.io.annotations.label import Label, class_key
-from fusion_heads.data.io.annotations.voc import read_voc
-from fusion_heads.data.io.annotations.yolo import read_yolo
+from fusion_heads.data.io.annotations.label import Label, LabelledFrame
 
-__all__ = ["SUFFIXES", "TEXT_FORMATS", "Label", "class_key", "read_label_file"]
-
-SUFFIXES = (".txt", ".xml")  # of files that label one frame
-TEXT_FORMATS = ("yolo", "bbgt", "dota")
+# The module's name, which a card gives as `text_labels` -> the suffix of its files.
+FORMATS = {"yolo": ".txt", "bbgt": ".txt", "dota": ".txt", "voc": ".xml"}
 
 
-def read_label_file(path: Path, text_format: str, classes: list[str], height: int, width: int) -> list[Label]:
-    if path.suffix.lower() == ".xml":
-        return read_voc(path, height, width)
-    if text_format == "yolo":
-        return read_yolo(path, classes, height, width)
-    return read_bbgt(path) if text_format == "bbgt" else read_dota(path)
+def suffixes() -> tuple[str, ...]:
+    return tuple(dict.fromkeys(FORMATS.values()))
+
+
+def format_of(path: str, preferred: str) -> str:
+    """The `preferred` format if the file has its suffix, and otherwise the first that fits."""
+    return next(name for name in (preferred, *FORMATS) if path.lower().endswith(FORMATS[name]))
+
+
+def read_label_file(path: Path, label_format: str, frame: LabelledFrame) -> list[Label]:
+    return import_module(f"{__name__}.{label_format}").read_boxes(path, frame)

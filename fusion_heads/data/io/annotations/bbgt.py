@@ -2,16 +2,24 @@
 
 from pathlib import Path
 
-from fusion_heads.data.io.annotations.label import Label, numbers
+from fusion_heads.data.io.annotations.label import Label, LabelledFrame, numbers
 from fusion_heads.data.io.text import named_rows
+from fusion_heads.errors import InputError
+
+_EXPECTED = "label x y w h occlusion, and up to 6 numbers"
 
 
-def read_bbgt(path: Path) -> list[Label]:
+def read_boxes(path: Path, frame: LabelledFrame) -> list[Label]:
     labels = []
-    for where, (name, *rest) in named_rows(path):
-        values = numbers(
-            where, rest if 5 <= len(rest) <= 11 else [None], "label x y w h occlusion, and up to 6 numbers"
-        )
+    for where, (name, *fields) in named_rows(path):
+        if not 5 <= len(fields) <= 11:
+            raise InputError(f"{where}: has {1 + len(fields)} values, expected {_EXPECTED}. Correct or remove it.")
+        values = numbers(where, fields, _EXPECTED)
         x, y, w, h, occlusion = values[:5]
+        if occlusion not in (0, 1, 2):
+            raise InputError(
+                f"{where}: its occlusion is {occlusion:g}, expected 0, 1 or 2. Check that the line is {_EXPECTED}, "
+                "with a point as the decimal mark."
+            )
         labels.append(Label(where, name, (x, y, x + w, y + h), any(values[9:10]), int(occlusion)))
     return labels

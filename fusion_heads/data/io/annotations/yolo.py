@@ -1,42 +1,69 @@
-"""YOLO labels: `class cx cy w h` on each line, as fractions of the image."""
+"""YOLO labels, as fractions of the image: `class cx cy w h` on each line, or a class and the points of an outline."""
 
-import re
 from pathlib import Path
 
-import numpy as np
-
-from fusion_heads.data.io.annotations.label import Label, class_key
-from fusion_heads.data.io.text import read_rows
+from fusion_heads.data.io.annotations.label import Label, LabelledFrame, numbers, outline_bounds
+from fusion_heads.data.io.text import named_rows, read_rows
 from fusion_heads.errors import InputError
-from fusion_heads.files import read_text
+
+_COLUMNS = ("class", "cx", "cy", "w", "h")
+_EXPECTED = "5 finite numbers (class cx cy w h), or a class and 3 or more points (x y)"
+_OTHER_FORMATS = {  # by the number of values on a line
+    6: "A sixth value is the confidence of a prediction. Export labels without it.",
+    10: "If these are DOTA's labels, give the card text_labels: dota.",
+    12: "If these are bbGt labels, give the card text_labels: bbgt.",
+    14: "VEDAI's own format has 14, and is not read. Export the labels as YOLO, VOC or COCO.",
+    15: "KITTI's own format has 15, and is not read. Export the labels as YOLO, VOC or COCO.",
+}
 
 
-def read_yolo(path: Path, classes: list[str], height: int, width: int) -> list[Label]:
-    values, lines = read_rows(path, ("class", "cx", "cy", "w", "h"))
-    for (label, cx, cy, w, h), line in zip(values.tolist(), lines, strict=True):
-        if label not in range(len(classes)):
-            known = ", ".join(f"{index} {name}" for index, name in enumerate(classes))
-            raise InputError(f"{path}:{line}: unknown class {label:g}. Use one of {known}, or add it to the card.")
-        if not (0 <= cx <= 1 and 0 <= cy <= 1 and 0 < w < 2 and 0 < h < 2):
-            raise InputError(
-                f"{path}:{line}: the box {cx:g} {cy:g} {w:g} {h:g} must have its centre in the image and a positive "
-                "size, all as fractions from 0 to 1. Correct the line."
-            )
-    centres, halves = values[:, 1:3], values[:, 3:5] / 2
-    boxes = np.hstack([centres - halves, centres + halves]).clip(0, 1) * [width, height, width, height]
-    rows = zip(lines, values[:, 0], boxes.tolist(), strict=True)
-    return [Label(f"{path}:{line}", classes[int(label)], tuple(box)) for line, label, box in rows]
+def read_boxes(path: Path, frame: LabelledFrame) -> list[Label]:
+    """An outline, or a turned box, gives the upright box around it."""
+    labels = []
+    for where, (number, *values) in _rows(path):
+        if number not in range(len(frame.classes)):
+            known = ", ".join(f"{index} {name}" for index, name in enumerate(frame.classes))
+            raise InputError(f"{where}: unknown class {number:g}. Use one of {known}, or add it to the card.")
+        x1, y1, x2, y2 = _box(where, values) if len(values) == 4 else _outline(where, values)
+        box = (x1 * frame.width, y1 * frame.height, x2 * frame.width, y2 * frame.height)
+        labels.append(Label(where, frame.classes[int(number)], box))
+    return labels
 
 
-def check_class_list(path: Path, classes: list[str]) -> None:
-    """Refuse a `classes.txt` (`name` or `index name` on each line) that numbers the classes otherwise."""
-    lines = [line.strip(' \t,;"') for line in read_text(path).splitlines()]
-    entries = [re.fullmatch(r'(?:(\d+)[\s,;:"]+)?(.+)', line) for line in lines if line and line[0] != "#"]
-    numbered = {int(entry[1]): entry[2] for entry in entries if entry and entry[1]}
-    listed = numbered or dict(enumerate(entry[2] for entry in entries if entry))
-    for index, name in listed.items():
-        if index >= len(classes) or class_key(name) != class_key(classes[index]):
-            raise InputError(
-                f"{path}: class {index} is {name!r}, but the card has {', '.join(classes)}, in that order. "
-                "Renumber the labels, or prepare with a copy of the card that lists your classes."
-            )
+def _rows(path: Path) -> list[tuple[str, list[float]]]:
+    try:
+        values, lines = read_rows(path, _COLUMNS)
+    except InputError:
+        rows = named_rows(path)
+        if all(len(fields) <= len(_COLUMNS) for _, fields in rows):
+            raise
+        return [(where, _numbers(where, fields)) for where, fields in rows]
+    return [(f"{path}:{line}", row) for line, row in zip(lines, values.tolist(), strict=True)]
+
+
+def _numbers(where: str, fields: list[str]) -> list[float]:
+    count = len(fields)
+    if count >= 5 and count % 2 == 1 and not fields[0][0].isalpha():
+        return numbers(where, fields, _EXPECTED)
+    advice = _OTHER_FORMATS.get(count, "Correct or remove the line.")
+    raise InputError(f"{where}: has {count} values, expected {_EXPECTED}, with a point as the decimal mark. {advice}")
+
+
+def _box(where: str, values: list[float]) -> tuple[float, ...]:
+    cx, cy, w, h = values
+    if not (0 <= cx <= 1 and 0 <= cy <= 1 and 0 <= w < 2 and 0 <= h < 2):
+        raise InputError(
+            f"{where}: the box {cx:g} {cy:g} {w:g} {h:g} must have its centre in the image and a positive "
+            "size, all as fractions from 0 to 1. Correct the line."
+        )
+    return cx - w / 2, cy - h / 2, cx + w / 2, cy + h / 2
+
+
+def _outline(where: str, points: list[float]) -> tuple[float, ...]:
+    # A turned box may reach out of the image. Decimal commas would make every other value 0.
+    if not all(-1 < value < 2 for value in points) or not any(points[0::2]):
+        raise InputError(
+            f"{where}: the points of an outline must be fractions from 0 to 1, with a point as the decimal mark. "
+            "Correct the line."
+        )
+    return outline_bounds(points)
