@@ -1,44 +1,57 @@
 """`fuse`: fuse the detections of several detectors."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from fusion_heads.cli.arguments.rules import add_rule_options, describe_rule, masks_from, rule_options
-from fusion_heads.cli.arguments.sources import add_sources, check_order, check_output, read_sources
-from fusion_heads.data.io.detections import is_lines, write_detections
+from fusion_heads.cli.arguments.sources import add_sources, check_order, check_output, listed_inputs, read_sources
+from fusion_heads.data.io.detections import check_replaceable, write_detections
 from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, fuse
 from fusion_heads.late.plugins import load_plugins
 from fusion_heads.late.registry import DEFAULT_RULE, find_rule
-from fusion_heads.structures.ground_truth import read_labels
+from fusion_heads.metrics import Labels, read_labels
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_sources(parser, ".json (COCO results) or .txt (KAIST lines)")
-    parser.add_argument("--rule", help="default: the rule that did best on validation")
+    parser.add_argument("--rule", help=f"default: the calibration's choice, or {DEFAULT_RULE}")
     parser.add_argument("--calibration", type=Path, help="a file from calibrate")
-    parser.add_argument("--labels", type=Path, help="refuse images and categories that these labels lack")
+    parser.add_argument("--labels", type=Path, help="join the sources to these labels, and write their ids and names")
     add_rule_options(parser)
 
 
 def run(args: Namespace) -> None:
-    check_output(args.out, [*args.sources, args.labels, args.calibration, args.masks])
-    is_lines(args.out)
+    check_output(args.out, [*listed_inputs(args), args.labels, args.calibration])
+    check_replaceable(args.out)
     load_plugins(args.plugin)
     calibration = Calibration.load(args.calibration) if args.calibration else None
     rule = find_rule(args.rule or (calibration.best_rule if calibration else DEFAULT_RULE))
-    options = rule.options((calibration.rules.get(rule.name, {}) if calibration else {}) | rule_options(args))
+    if args.masks and not rule.masks:
+        raise InputError(f"The rule {rule.name} takes no masks. Use --rule context, or leave out --masks.")
+    options = rule_options(args)
+    description = describe_rule(
+        rule.name, rule.options((calibration.rules.get(rule.name, {}) if calibration else {}) | options)
+    )
     probabilities = [rule.probabilities] * len(args.sources)
     if calibration:
         check_order(args.calibration, calibration, args.sources)
         probabilities = [not source.margins for source in calibration.sources]
-    truth = read_labels(args.labels) if args.labels else None
-    sources = read_sources(args, truth, probabilities)
 
-    if args.masks and not rule.masks:
-        raise InputError(f"The rule {rule.name} takes no masks. Use --rule context, or leave out --masks.")
-    keywords = options | rule.keywords(masks_from(args))
-    fused = fuse(calibration.apply(sources) if calibration else sources, rule.name, **keywords)
+    masks = masks_from(args)
+    sources = read_sources(args, _labels(args), probabilities)
+    fused = replace(fuse(sources, args.rule, calibration, masks, **options), names=sources[0].names)
     write_detections(args.out, fused)
-    why = "" if args.rule else ", the rule that did best on validation"
-    print(f"{args.out}: {len(fused)} detections, fused by {describe_rule(rule.name, options)}{why}.")
+    print(f"{args.out}: {len(fused)} detections, fused by {description}.")
+
+
+def _labels(args: Namespace) -> Labels | None:
+    """Masks go by the ids of their manifest, so that stands in where no labels are given."""
+    if args.labels:
+        return read_labels(args.labels)
+    if not args.masks:
+        return None
+    from fusion_heads.data.manifest import load_manifest  # pydantic is slow to import
+
+    return read_labels(load_manifest(args.masks.parent, args.masks.stem.removesuffix(".scenes")).labels_path)

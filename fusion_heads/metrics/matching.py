@@ -122,17 +122,20 @@ def _candidates(truth: Labels, boxes: np.ndarray, group: np.ndarray, voc: bool) 
     if voc:
         pixel = np.array([0, 0, 1, 1])
         boxes, truth_boxes = boxes + pixel, truth_boxes + pixel
-    areas, truth_areas = area(boxes), area(truth_boxes)
+    areas, truth_areas = np.maximum(area(boxes), 1e-300), area(truth_boxes)
+    left, right = boxes[:, 0].copy(), boxes[:, 2].copy()
+    truth_left, truth_right = truth_boxes[:, 0].copy(), truth_boxes[:, 2].copy()
     truth_group = truth.frame * len(truth.classes) + truth.classes_of(truth.labels)
 
     ignored = np.zeros(len(boxes))
     batches = [(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), np.empty(0))]
     for own, box in pairs(group, truth_group):
-        shared = intersection(boxes.take(own, axis=0), truth_boxes.take(box, axis=0))
-        touching = np.flatnonzero(shared > 0)
-        if not len(touching):
+        # Most pairs lie side by side, which two of their four coordinates show.
+        near = np.flatnonzero((left.take(own) < truth_right.take(box)) & (truth_left.take(box) < right.take(own)))
+        if not len(near):
             continue
-        own, box, shared = own[touching], box[touching], shared[touching]
+        own, box = own.take(near), box.take(near)
+        shared = intersection(boxes.take(own, axis=0), truth_boxes.take(box, axis=0))
         iou = shared / (areas[own] + truth_areas[box] - shared)
         ignore = truth.ignore[box]
         if voc:

@@ -1,7 +1,8 @@
-"""One columnar table for the detections of a whole split."""
+"""The detections of a whole split, as columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +10,15 @@ from fusion_heads.errors import InputError
 from fusion_heads.structures.names import Names
 
 _COLUMNS = ("image", "boxes", "scores", "labels", "posteriors", "variances")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file that detections were read from. They keep it until they are joined to labels or to other sources."""
+
+    path: Path
+    lines: bool = False  # KAIST lines, which count frames and have one class
+    trusted: bool = False  # whether to pass the refusals that rest on a guess
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +31,7 @@ class Detections:
     variances: np.ndarray | None = None  # [N, 4] of the box's coordinates, in square pixels
     seen: np.ndarray | None = None  # ids of the images that the detector was shown; None for "all of them"
     names: Names | None = None  # what the image ids and category ids stand for
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         for name in ("boxes", "scores", "posteriors", "variances"):
@@ -48,19 +59,19 @@ class Detections:
         return {name: column for name in _COLUMNS if (column := getattr(self, name)) is not None}
 
 
-def concatenate(tables: Sequence[Detections]) -> Detections:
-    """All rows in order. An optional column survives only if every table with rows has it."""
-    filled = [table for table in tables if len(table)] or tables[:1]
-    if len({table.posteriors.shape[1] for table in filled if table.posteriors is not None}) > 1:
+def concatenate(parts: Sequence[Detections]) -> Detections:
+    """All rows in order, of parts on one numbering. An optional column survives only if every part with rows has it."""
+    filled = [part for part in parts if len(part)] or parts[:1]
+    if len({part.posteriors.shape[1] for part in filled if part.posteriors is not None}) > 1:
         raise InputError("The sources' posteriors have different numbers of classes. Fuse detectors of one class list.")
     columns = {
-        name: np.concatenate([getattr(table, name) for table in filled])
+        name: np.concatenate([getattr(part, name) for part in filled])
         for name in _COLUMNS
-        if all(getattr(table, name) is not None for table in filled)
+        if all(getattr(part, name) is not None for part in filled)
     }
-    lists = [table.seen for table in tables if table.seen is not None]
-    seen = np.unique(np.concatenate(lists)) if len(lists) == len(tables) else None
-    return Detections(**columns, seen=seen, names=tables[0].names)
+    lists = [part.seen for part in parts if part.seen is not None]
+    seen = np.unique(np.concatenate(lists)) if len(lists) == len(parts) else None
+    return Detections(**columns, seen=seen, names=parts[0].names)
 
 
 def outside_0_to_1(scores: np.ndarray) -> np.ndarray:
@@ -69,7 +80,7 @@ def outside_0_to_1(scores: np.ndarray) -> np.ndarray:
 
 
 def as_numbers(ids: np.ndarray) -> np.ndarray | None:
-    """Image ids as integers, also where they are stored as text such as "7"; None if they are names."""
+    """Image ids as integers, also where they are stored as text such as "7"; None if any is other text."""
     if ids.dtype.kind in "iu":
         return ids
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion_heads.errors import InputError
-from fusion_heads.structures.groups import runs, stable_order
+from fusion_heads.structures.groups import index_in, stable_order
 from fusion_heads.structures.names import ImageId, Names, pedestrian_class
 
 _PER_BOX = ("frame", "boxes", "labels", "ignore", "occlusion")
@@ -62,14 +62,11 @@ class Labels:
 
     def frames_of(self, image: np.ndarray) -> np.ndarray:
         """The frame index of each image id, or -1."""
-        known = self.images
-        if known.dtype.kind != image.dtype.kind:
-            known, image = known.astype(str), image.astype(str)
-        return _index_in(known, image)
+        return index_in(self.images, image)
 
     def classes_of(self, labels: np.ndarray) -> np.ndarray:
         """The class index of each category id, or -1."""
-        return _index_in(self.categories, labels)
+        return index_in(self.categories, labels)
 
     def only(self, frames: np.ndarray) -> "Labels":
         """The labels of the frames where the mask `frames` [I] is set."""
@@ -82,17 +79,6 @@ class Labels:
     def shown(self, seen: np.ndarray | None) -> "Labels":
         """The labels of the images with the ids in `seen`, for a dataset that a config has cut down."""
         return self if seen is None else self.only(np.isin(self.images, seen))
-
-
-def _index_in(known: np.ndarray, values: np.ndarray) -> np.ndarray:
-    if not len(known):
-        return np.full(len(values), -1)
-    if known.dtype.kind == "i" and (np.diff(known) == 1).all():  # the usual case needs no search
-        return np.where((values >= known[0]) & (values <= known[-1]), values - known[0], -1)
-    starts, lengths = runs(values)
-    values, order = values[starts], np.argsort(known)
-    index = order[np.searchsorted(known, values, sorter=order).clip(max=len(known) - 1)]
-    return np.where(known[index] == values, index, -1).repeat(lengths)
 
 
 def read_labels(path: str | Path) -> Labels:

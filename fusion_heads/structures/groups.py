@@ -77,6 +77,26 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return (starts - lengths.cumsum() + lengths).repeat(lengths) + np.arange(lengths.sum())
 
 
+def index_in(known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """[N] the place of each value among the `known` ones, or -1. Numbers are compared with text as text."""
+    if not len(known):
+        return np.full(len(values), -1)
+    if (known.dtype.kind == "U") != (values.dtype.kind == "U"):
+        known, values = known.astype(str), values.astype(str)
+    if known.dtype.kind == values.dtype.kind == "i" and (np.diff(known) == 1).all():  # the usual case needs no search
+        return np.where((values >= known[0]) & (values <= known[-1]), values - known[0], -1)
+    starts, lengths = runs(values)
+    values, order = values[starts], np.argsort(known)
+    index = order[np.searchsorted(known, values, sorter=order).clip(max=len(known) - 1)]
+    return np.where(known[index] == values, index, -1).repeat(lengths)
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """`np.unique`, made quick for values that come in runs, as the rows of an image do."""
+    values = np.sort(values[runs(values)[0]])
+    return values[runs(values)[0]]
+
+
 def pairs(group: np.ndarray, other_group: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Batches of indices (i, j) with `group[i] == other_group[j]`, by i and then by j."""
     order = np.argsort(other_group, kind="stable")

@@ -1,7 +1,7 @@
 """What image ids and category ids stand for. An id holds inside one file; a name holds everywhere."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -18,51 +18,55 @@ class Names:
     files: Mapping[ImageId, Sequence[str]] = field(default_factory=dict)  # image id -> each modality's file
     whole: bool = True  # whether `frames` lists the frames that have no detection too
 
-    def frames_called(self, name: str) -> list[ImageId]:
-        """The ids of the frames that another tool could mean by `name`. More than one means that it is ambiguous.
-
-        A frame's own name comes first. Next are its files, with or without their folders and suffix.
-        """
-        if name in self._by_name:
-            return self._by_name[name]
-        for ending in _endings(name):
-            if ending in self._by_ending:
-                return self._by_ending[ending]
-        return []
-
-    def frames_numbered(self, number: int) -> list[ImageId]:
-        """The ids of the frames whose file stem is this number, as `000042.jpg` is 42."""
-        return self._by_number.get(str(number), [])
-
     @cached_property
     def has_frame_names(self) -> bool:
         return any(self.frames.values())
 
+    def frames_called(self, name: str) -> list[ImageId]:
+        """The ids of the frames that another tool could mean by `name`. More than one means that it is ambiguous.
+
+        A frame's own name comes first. Then `name` may be the end of the path of one of its files, or end in it.
+        The suffix and letter case do not matter, nor whether `/` or `_` joins the parts of a name.
+        """
+        if name in self._by_name:
+            return self._by_name[name]
+        whole, *shorter = _endings(name)
+        if whole in self._by_ending:
+            return self._by_ending[whole]
+        for ending in (whole.replace("/", "_"), *shorter):
+            if ending in self._by_path:
+                return self._by_path[ending]
+        return []
+
+    def frames_numbered(self, number: int) -> list[ImageId]:
+        """The ids of the frames whose file stem is this number, as that of `000042.jpg` is 42."""
+        return self._by_number.get(str(number), [])
+
     @cached_property
     def _by_name(self) -> dict[str, list[ImageId]]:
-        index: dict[str, list[ImageId]] = {}
-        for image, name in self.frames.items():
-            if name:
-                index.setdefault(name, []).append(image)
-        return index
+        return _index((name, image) for image, name in self.frames.items() if name)
+
+    @cached_property
+    def _paths(self) -> list[tuple[list[str], ImageId]]:
+        """The endings of each frame's name, and of each of its files."""
+        frames = self.frames.items()
+        return [
+            (_endings(path), image) for image, name in frames for path in (name, *self.files.get(image, ())) if path
+        ]
 
     @cached_property
     def _by_ending(self) -> dict[str, list[ImageId]]:
-        index: dict[str, list[ImageId]] = {}
-        for image, name in self.frames.items():
-            paths = [name or "", *self.files.get(image, ())]
-            for ending in {ending for path in paths if path for ending in _endings(path)}:
-                index.setdefault(ending, []).append(image)
-        return index
+        return _index((ending, image) for endings, image in self._paths for ending in endings)
+
+    @cached_property
+    def _by_path(self) -> dict[str, list[ImageId]]:
+        paths = [(endings[0], image) for endings, image in self._paths]
+        return _index((key, image) for path, image in paths for key in (path, path.replace("/", "_")))
 
     @cached_property
     def _by_number(self) -> dict[str, list[ImageId]]:
-        index: dict[str, list[ImageId]] = {}
-        for ending, images in self._by_ending.items():
-            if ending.isdecimal():
-                same = index.setdefault(ending.lstrip("0") or "0", [])
-                same.extend(image for image in images if image not in same)
-        return index
+        stems = [(endings[-1], image) for endings, image in self._paths]
+        return _index((stem.lstrip("0") or "0", image) for stem, image in stems if stem.isdecimal())
 
 
 def class_key(name: str) -> str:
@@ -85,3 +89,10 @@ def _endings(path: str) -> list[str]:
     """`a/b/C.png` ends in `a/b/c`, `b/c` and `c`."""
     parts = without_suffix(path).casefold().split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _index(entries: Iterable[tuple[str, ImageId]]) -> dict[str, list[ImageId]]:
+    index: dict[str, list[ImageId]] = {}
+    for key, image in dict.fromkeys(entries):
+        index.setdefault(key, []).append(image)
+    return index

@@ -1,22 +1,22 @@
-"""Reading the files of detections that a command is given, and checking them against each other."""
+"""The files of detections that a command is given, and the file that it writes."""
 
-import itertools
 import re
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fusion_heads.data.io.detections import is_lines, read_detections
-from fusion_heads.data.io.detections.kaist_lines import image_ids
-from fusion_heads.data.io.detections.numbering import check_frames_agree, check_same_numbering
-from fusion_heads.data.io.text import read_rows
+from fusion_heads.cli.arguments.labels import add_trust
+from fusion_heads.data.io.detections import read_detections
 from fusion_heads.errors import InputError
-from fusion_heads.files import read_text
-from fusion_heads.late import Calibration
 from fusion_heads.structures.detections import Detections
 from fusion_heads.structures.ground_truth import Labels
+from fusion_heads.structures.join import aligned
+
+if TYPE_CHECKING:
+    from fusion_heads.late import Calibration
 
 
 def add_sources(parser: ArgumentParser, out: str) -> None:
@@ -37,47 +37,32 @@ def add_sources(parser: ArgumentParser, out: str) -> None:
         metavar=("SOURCE", "LIST"),
         help="the frames that a source saw, one to a line; elsewhere it is absent, not silent",
     )
+    add_trust(parser)
 
 
-def check_output(out: Path, inputs: list[Path | None]) -> None:
-    if out.resolve() in [path.resolve() for path in inputs if path]:
-        raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")
+def listed_inputs(args: Namespace) -> list[Path | None]:
+    """The files that `add_sources` and `add_rule_options` name."""
+    return [*args.sources, *(frames for _, frames in args.seen), args.masks, *map(Path, args.plugin)]
 
 
-def read_checked(path: Path, truth: Labels | None, probabilities: bool) -> Detections:
-    table = read_detections(path, truth, probabilities)
-    if truth is not None:
-        check_frames_agree(path, table, truth.path, truth.images[truth.frame], truth.boxes)
-    return table
+def check_output(out: Path, inputs: Iterable[Path | None], flag: str = "--out") -> None:
+    if out.is_dir():
+        raise InputError(f"{flag} {out} is a folder. Name a file.")
+    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{flag} {out} is also an input, which would be lost. Choose another name.")
 
 
 def read_sources(args: Namespace, truth: Labels | None, probabilities: list[bool]) -> list[Detections]:
-    sources = [read_checked(path, truth, needed) for path, needed in zip(args.sources, probabilities, strict=True)]
-    for first, second in itertools.combinations(zip(args.sources, sources, strict=True), 2):
-        check_same_numbering(*first, *second)
-    for path, frames in args.seen:
+    """The sources on one numbering: that of the labels, if there are any."""
+    lists = dict(args.seen)
+    for path in lists:
         if path not in args.sources:
             raise InputError(f"--seen {path}: not one of the sources. Give its path as it is given there.")
-        index = args.sources.index(path)
-        sources[index] = _with_seen(path, sources[index], frames)
-    return sources
+    sources = zip(args.sources, probabilities, strict=True)
+    return aligned([read_detections(path, truth, needed, args.trust, lists.get(path)) for path, needed in sources])
 
 
-def _with_seen(path: Path, table: Detections, frames: Path) -> Detections:
-    """The list counts as its source does: frames from 1 for KAIST lines, image ids for JSON."""
-    if table.image.dtype.kind == "U" or not (len(table) or is_lines(path)):
-        seen = np.array([line.strip() for line in read_text(frames).splitlines() if line.strip()], dtype=str)
-    else:
-        values, lines = read_rows(frames, ("frame",))
-        seen = image_ids(frames, values[:, 0] + (0 if is_lines(path) else 1), lines)
-    if not (listed := np.isin(table.image, seen)).all():
-        raise InputError(
-            f"{frames}: lacks the image of detection {listed.argmin() + 1} in {path}. List every one seen."
-        )
-    return replace(table, seen=seen)
-
-
-def check_order(path: Path, calibration: Calibration, sources: list[Path]) -> None:
+def check_order(path: Path, calibration: "Calibration", sources: list[Path]) -> None:
     """Refuse sources whose names show that they are in another order than when the calibration was fitted."""
     fitted = [source.name for source in calibration.sources]
     words = [set(re.split(r"[\W_]+", name.casefold())) for name in [*fitted, *map(str, sources)]]

@@ -8,12 +8,18 @@ import numpy as np
 
 from fusion_heads.data.io.detections import coco_json, kaist_lines
 from fusion_heads.data.io.detections.coco_json import save_detections
+from fusion_heads.data.io.text import check_layout, read_rows
 from fusion_heads.errors import InputError
-from fusion_heads.structures.detections import Detections, as_numbers, outside_0_to_1
+from fusion_heads.files import read_text
+from fusion_heads.structures.detections import Detections, Origin, as_numbers, outside_0_to_1
 from fusion_heads.structures.ground_truth import Labels
-from fusion_heads.structures.groups import ranked
+from fusion_heads.structures.groups import distinct, index_in, ranked
+from fusion_heads.structures.join import joined
+from fusion_heads.structures.refusals import RowError
 
-__all__ = ["is_lines", "read_detections", "save_detections", "write_detections"]
+__all__ = ["check_replaceable", "is_lines", "read_detections", "save_detections", "write_detections"]
+
+Where = Callable[[int], str]  # names a row's place in its file
 
 
 def is_lines(path: Path) -> bool:
@@ -22,34 +28,36 @@ def is_lines(path: Path) -> bool:
     return path.suffix.lower() != ".json"
 
 
-def read_detections(path: str | Path, labels: Labels | None = None, probabilities: bool = False) -> Detections:
+def read_detections(
+    path: str | Path,
+    labels: Labels | None = None,
+    probabilities: bool = False,
+    trust: bool = False,
+    seen: str | Path | None = None,
+) -> Detections:
     """Read any of the formats. A bad detection is refused by its line.
 
-    With `labels`, every image and category must be in them. With `probabilities`, scores must be from 0 to 1.
+    Args:
+        labels: Join the detections to these now. Otherwise they are joined when they are scored or fused.
+        probabilities: Refuse scores outside 0 to 1.
+        trust: Pass the refusals that rest on a guess, now and in that later join.
+        seen: A list of the frames that the detector saw, one to a line, written as the file writes them.
     """
     path = Path(path)
-    table, where = kaist_lines.read(path, labels) if is_lines(path) else coco_json.read(path)
-    _refuse(where, ~np.isfinite(table.boxes).all(axis=1) | ~np.isfinite(table.scores), "a value is NaN or infinite")
-    _refuse(where, (table.boxes[:, 2:] < table.boxes[:, :2]).any(axis=1), "the box has a negative width or height")
-    if table.posteriors is not None:
-        proper = (table.posteriors >= 0).all(axis=1) & (np.abs(table.posteriors.sum(axis=1) - 1) < 0.01)
-        _refuse(where, ~proper, "the posterior is not a distribution over background and the classes")
-        covered = (table.labels >= 1) & (table.labels < table.posteriors.shape[1])
-        _refuse(where, ~covered, "the category has no entry in the posterior, whose classes count from 1")
-    if table.variances is not None:
-        _refuse(
-            where, ~(np.isfinite(table.variances) & (table.variances > 0)).all(axis=1), "a variance is not positive"
-        )
+    detections, where = kaist_lines.read(path, trust) if is_lines(path) else coco_json.read(path)
+    _check_values(detections, where)
     if probabilities:
         fix = "Fit fusion-heads calibrate on validation and pass --calibration, or use the rule nms."
-        _refuse(where, outside_0_to_1(table.scores), "the score is outside 0 to 1, so no probability", fix)
+        _refuse(where, outside_0_to_1(detections.scores), "the score is outside 0 to 1, so no probability", fix)
+    detections = replace(detections, origin=Origin(path, is_lines(path), trust))
+    if seen is not None:
+        detections = replace(detections, seen=_read_seen(Path(seen), detections, path))
     if labels is None:
-        return table
-    frames = labels.frames_of(table.image)
-    fix = "Check the split; JSON image ids are the labels' own, and KAIST lines count frames from 1."
-    _refuse(where, frames < 0, f"the image is not in {labels.path}", fix)
-    _refuse(where, ~np.isin(table.labels, list(labels.classes)), f"the category is not in {labels.path}")
-    return replace(table, image=labels.images[frames])
+        return detections
+    try:
+        return joined(detections, labels)
+    except RowError as error:
+        raise InputError(f"{where(error.row)}: {error.cause}") from None
 
 
 def write_detections(path: str | Path, detections: Detections) -> None:
@@ -58,14 +66,48 @@ def write_detections(path: str | Path, detections: Detections) -> None:
     Rows go by image and then by falling score, because the public KAIST evaluator mis-scores any other order.
     """
     path = Path(path)
+    write = kaist_lines.write if is_lines(path) else coco_json.write
     numbers = as_numbers(detections.image)
-    frames = np.unique(detections.image if numbers is None else numbers, return_inverse=True)[1]
-    detections = detections[ranked(detections, frames)]
-    (kaist_lines if is_lines(path) else coco_json).write(path, detections)
+    image = detections.image if numbers is None else numbers
+    write(path, detections[ranked(detections, index_in(distinct(image), image))])
 
 
-def _refuse(
-    where: Callable[[int], str], wrong: np.ndarray | np.bool_, cause: str, fix: str = "Correct or remove it."
-) -> None:
+def check_replaceable(path: Path) -> None:
+    """Refuse to replace a file unless it is laid out as `write_detections` lays it out."""
+    check_layout(path, kaist_lines.LAYOUT if is_lines(path) else coco_json.LAYOUT)
+
+
+def _read_seen(path: Path, detections: Detections, source: Path) -> np.ndarray:
+    if is_lines(source):
+        values, lines = read_rows(path, ("frame",))
+        seen = kaist_lines.image_ids(path, values[:, 0], lines)
+    elif detections.image.dtype.kind == "U" or not len(detections):
+        seen = np.array([line.strip() for line in read_text(path).splitlines() if line.strip()], dtype=str)
+        numbers = None if len(detections) else as_numbers(seen)
+        seen = seen if numbers is None else numbers
+    else:
+        values, lines = read_rows(path, ("frame",))
+        seen = kaist_lines.image_ids(path, values[:, 0] + 1, lines)
+    unlisted = index_in(seen, detections.image) < 0
+    if unlisted.any():
+        number = unlisted.argmax() + 1
+        raise InputError(f"{path}: lacks the image of detection {number} in {source}. List every one seen.")
+    return seen
+
+
+def _check_values(detections: Detections, where: Where) -> None:
+    boxes, posteriors, variances = detections.boxes, detections.posteriors, detections.variances
+    _refuse(where, ~np.isfinite(boxes).all(axis=1) | ~np.isfinite(detections.scores), "a value is NaN or infinite")
+    _refuse(where, (boxes[:, 2:] < boxes[:, :2]).any(axis=1), "the box has a negative width or height")
+    if posteriors is not None:
+        proper = (posteriors >= 0).all(axis=1) & (np.abs(posteriors.sum(axis=1) - 1) < 0.01)
+        _refuse(where, ~proper, "the posterior is not a distribution over background and the classes")
+        covered = (detections.labels >= 1) & (detections.labels < posteriors.shape[1])
+        _refuse(where, ~covered, "the category has no entry in the posterior, whose classes count from 1")
+    if variances is not None:
+        _refuse(where, ~(np.isfinite(variances) & (variances > 0)).all(axis=1), "a variance is not positive")
+
+
+def _refuse(where: Where, wrong: np.ndarray | np.bool_, cause: str, fix: str = "Correct or remove it.") -> None:
     if wrong.any():
         raise InputError(f"{where(int(wrong.argmax()))}: {cause}. {fix}")

@@ -1,5 +1,6 @@
-"""KAIST lines: `frame,x,y,w,h,score`. Frames count from 1, so frame n is the image with id n - 1."""
+"""KAIST lines: `frame,x,y,w,h,score`. Frames count from 1; until they are joined, frame n has the image id n - 1."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,23 +11,27 @@ from fusion_heads.errors import InputError
 from fusion_heads.files import replacing
 from fusion_heads.structures.boxes import from_xywh, to_xywh
 from fusion_heads.structures.detections import Detections, as_numbers
-from fusion_heads.structures.ground_truth import Labels
+from fusion_heads.structures.groups import distinct, index_in
+from fusion_heads.structures.readings import line_frames
+from fusion_heads.structures.refusals import TRUST
 
 PERSON = 1
+LAYOUT = re.compile(rb"\d+,(-?\d+\.\d{4},){4}[-+.e\d]+\r?\n")
 _BATCH = 100_000
 
 
-def read(path: Path, labels: Labels | None) -> tuple[Detections, Callable[[int], str]]:
-    """The table, and a function that names a row's place in the file."""
+def read(path: Path, trust: bool) -> tuple[Detections, Callable[[int], str]]:
+    """The detections, and a function that names a row's place in the file."""
     values, lines = read_rows(path, ("frame", "x", "y", "w", "h", "score"))
-    if labels is not None and len(values) and str(labels.images[0]) != "0":
+    sized = values[:, 1:5]
+    if not trust and (sized % 1).any() and ((sized >= 0) & (sized <= 1)).all():
         raise InputError(
-            f"{path}: KAIST lines mean image id frame - 1, but the ids in {labels.path} start at {labels.images[0]}, "
-            "so the frames could be shifted. Give the detections as COCO results, with the labels' ids."
+            f"{path}: looks like YOLO predictions (class cx cy w h score), as its boxes are fractions of the image. "
+            f"KAIST lines are frame,x,y,w,h,score in pixels. Export COCO results, with save_json=True. {TRUST}"
         )
-    category = np.full(len(values), PERSON if labels is None or not len(values) else labels.pedestrian)
-    table = Detections(image_ids(path, values[:, 0], lines), from_xywh(values[:, 1:5]), values[:, 5].copy(), category)
-    return table, lambda row: f"{path}:{lines[row]}"
+    image = image_ids(path, values[:, 0], lines)
+    detections = Detections(image, from_xywh(sized), values[:, 5].copy(), np.full(len(values), PERSON))
+    return detections, lambda row: f"{path}:{lines[row]}"
 
 
 def image_ids(path: Path, frames: np.ndarray, lines: np.ndarray) -> np.ndarray:
@@ -38,13 +43,32 @@ def image_ids(path: Path, frames: np.ndarray, lines: np.ndarray) -> np.ndarray:
     return frames.astype(np.int64) - 1
 
 
-def write(path: Path, table: Detections) -> None:
-    ids = as_numbers(table.image)
-    if ids is None or (ids < 0).any() or len(np.unique(table.labels)) > 1:
-        raise InputError(f"{path}: KAIST lines hold one class, and image ids that count from 0. Write .json instead.")
+def write(path: Path, detections: Detections) -> None:
+    """Lines go by frame, and within a frame in the order given."""
+    if len(distinct(detections.labels)) > 1:
+        raise InputError(f"{path}: KAIST lines hold one class, but these detections have more. Write .json instead.")
+    values = np.column_stack([_frames(path, detections), to_xywh(detections.boxes), detections.scores])
+    values = values[np.argsort(values[:, 0], kind="stable")]
     with replacing(path) as scratch, scratch.open("w") as file:
-        for start in range(0, len(table), _BATCH):
-            part = table[start : start + _BATCH]
-            values = np.column_stack([ids[start : start + _BATCH] + 1, to_xywh(part.boxes), part.scores])
+        for start in range(0, len(values), _BATCH):
+            batch = values[start : start + _BATCH]
             # Scores keep every digit: fused ones crowd together near 1, and their order is the result.
-            file.write("%d,%.4f,%.4f,%.4f,%.4f,%r\n" * len(part) % tuple(values.ravel().tolist()))
+            file.write("%d,%.4f,%.4f,%.4f,%.4f,%r\n" * len(batch) % tuple(batch.ravel().tolist()))
+
+
+def _frames(path: Path, detections: Detections) -> np.ndarray:
+    """[N] the frame numbers that reading the file against the same labels takes back to the same frames."""
+    names = detections.names
+    ordered = line_frames(names) if names else None
+    if names is None or ordered is None:
+        numbers = as_numbers(detections.image)
+    elif names.whole:
+        numbers = index_in(np.array(ordered), detections.image)
+    else:
+        numbers = None
+    if numbers is None or (numbers < 0).any():
+        raise InputError(
+            f"{path}: KAIST lines count frames from 1, but these detections do not say where in the split their "
+            "frames are. Give the split's labels as --labels, or write .json."
+        )
+    return numbers + 1
