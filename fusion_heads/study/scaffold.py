@@ -1,18 +1,36 @@
 """Configs and studies of every strategy for a dataset that has only a card."""
 
+import math
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import jinja2
 import yaml
 
 from fusion_heads import shipped
-from fusion_heads.data.manifest import Manifest
+from fusion_heads.data.manifest import SPLITS, Manifest
 from fusion_heads.data.prepare.card import Card
-from fusion_heads.files import write_text
+from fusion_heads.files import check_ours, read_json, write_text
 
-STUDIES = {"r18": "study.yaml", "r50": "study_r50.yaml"}
+Streams = list[list[str]]
+
+
+class Size(NamedTuple):
+    name: str  # of the shipped base config
+    title: str
+    study_file: str
+    study_suffix: str
+
+
+SIZES = (
+    Size("r18", "ResNet-18, small size", "study.yaml", ""),
+    Size("r50", "ResNet-50, paper size", "study_r50.yaml", "-r50"),
+)
 RULES = ("pool", "nms", "average", "bayes", "wbf", "consensus")
-_SIZES = {"r18": "ResNet-18, small size", "r50": "ResNet-50, paper size"}
+_MARKER = "fusion-heads prepare writes this file"
+_USUAL_CAP = 100
 
 
 def write_scaffold(card: Card, train: Manifest) -> Path:
@@ -20,61 +38,120 @@ def write_scaffold(card: Card, train: Manifest) -> Path:
 
     What follows from the data is written anew. What a user may have edited is written only if it is missing.
     """
-    out = train.path.parent.resolve()
-    strategies = {name: [[name]] for name, modality in card.modalities.items() if modality.alone}
+    folder = train.path.parent.resolve()
+    bases = {size: folder / "configs" / "_base_" / f"{size.name}.py" for size in SIZES}
+    for path in bases.values():
+        check_ours(path, _MARKER)
+    facts = _dataset_facts(card, train)
+    for size, path in bases.items():
+        shipped_base = shipped.ROOT / "mm_configs" / "_base_" / f"{size.name}.py"
+        write_text(path, _render("base.py", marker=_MARKER, shipped_base=str(shipped_base), **facts))
+        for name, text in _editable_files(card, size).items():
+            if not (folder / name).exists():
+                write_text(folder / name, text)
+    return folder / SIZES[0].study_file
+
+
+def _dataset_facts(card: Card, train: Manifest) -> dict[str, Any]:
+    """What the base configs of both sizes say."""
+    paths = [path for split in SPLITS if (path := train.path.with_name(f"{split}.json")).is_file()]
+    most_objects = most_in_a_scene = 0
+    for path in paths:
+        manifest = Manifest(path, read_json(path))
+        most_objects = max(most_objects, _most_boxes(manifest.coco))
+        if manifest.labels_path != path:  # the model sees tiles, and the score is on whole scenes
+            most_in_a_scene = max(most_in_a_scene, _most_boxes(read_json(manifest.labels_path)))
+    return {
+        "dataset": card.name,
+        "metric": card.metric,
+        "classes": train.classes,
+        "sensors": {name: _sensor(train, name) for name in card.modalities},
+        "most_objects": most_objects,
+        "model_cap": _cap(most_objects),
+        "proposals": 2 * _cap(most_objects),
+        "scoring_cap": _cap(max(most_objects, most_in_a_scene)),
+    }
+
+
+def _most_boxes(coco: Any) -> int:
+    counts = Counter(annotation["image_id"] for annotation in coco["annotations"])
+    return max(counts.values(), default=0)
+
+
+def _cap(objects: int) -> int:
+    """Room for as many false detections as true ones, in whole hundreds."""
+    return _USUAL_CAP * max(1, math.ceil(2 * objects / _USUAL_CAP))
+
+
+def _sensor(train: Manifest, name: str) -> dict[str, Any]:
+    modality = train.modalities[name]
+    statistics = train.coco["info"]["statistics"][name]
+    mean, std = statistics["mean"], statistics["std"]
+    is_colour = modality["channels"] == 3
+    if is_colour:  # measured in BGR order
+        mean, std = mean[::-1], std[::-1]
+    return {"mean": mean, "std": std, "bgr_to_rgb": is_colour, "dtype": modality["dtype"]}
+
+
+def _editable_files(card: Card, size: Size) -> dict[str, str]:
+    """The text of a config for each strategy, and of the study that compares them, by path."""
+    single_sensors: dict[str, Streams] = {name: [[name]] for name, own in card.modalities.items() if own.alone}
+    detectors = dict(single_sensors)
     if len(card.modalities) > 1:
-        taken = "-fusion" if {"early", "middle"} & card.modalities.keys() else ""
-        strategies |= {f"early{taken}": [list(card.modalities)], f"middle{taken}": [[name] for name in card.modalities]}
-    singles = [name for name in strategies if name in card.modalities]
-    sources = singles if len(singles) > 1 else list(strategies)
+        detectors[_unused("early", card.modalities)] = [list(card.modalities)]
+        detectors[_unused("middle", card.modalities)] = [[name] for name in card.modalities]
+    configs = {name: f"configs/{name}_{size.name}.py" for name in detectors}
+    files = {configs[name]: _render("detector.py", size=size.name, streams=own) for name, own in detectors.items()}
 
-    for size, study_file in STUDIES.items():
-        write_text(out / "configs" / "_base_" / f"{size}.py", _base(card, train, size, out))
-        models: dict[str, dict[str, Any]] = {name: {"streams": streams} for name, streams in strategies.items()}
-        rows: dict[str, Any] = {name: {"config": f"configs/{name}_{size}.py"} for name in models}
-        if len(sources) > 1:
-            models["late_nms"] = {
-                "type": "LateFusion",
-                "members": {name: models[name] for name in sources},
-                "rule": "nms",
-            }
-            rows |= {f"late-{rule}": {"rule": rule, "sources": list(sources)} for rule in RULES}
-        files = {
-            f"configs/{name}_{size}.py": f'_base_ = "_base_/{size}.py"\n\nmodel = {_literal(model)}\n'
-            for name, model in models.items()
-        }
-        study = {"name": card.name + ("" if size == "r18" else f"-{size}"), "title": f"{card.name}: {_SIZES[size]}"}
-        files[study_file] = yaml.safe_dump(study | {"rows": rows}, sort_keys=False, default_flow_style=None)
-        for name, text in files.items():
-            if not (out / name).exists():
-                write_text(out / name, text)
-    return out / STUDIES["r18"]
+    members = single_sensors if len(single_sensors) > 1 else detectors
+    late_rows = {}
+    if len(members) > 1:
+        late_config = f"configs/{_unused('late_nms', detectors)}_{size.name}.py"
+        files[late_config] = _render("late_fusion.py", size=size.name, members=members)
+        late_rows = {_unused(f"late-{rule}", detectors): rule for rule in RULES}
 
-
-def _base(card: Card, train: Manifest, size: str, out: Path) -> str:
-    sensors = {}
-    for name in card.modalities:
-        modality = train.modalities[name]
-        colour = modality["channels"] == 3
-        measured = {
-            key: values[:: -1 if colour else 1] for key, values in train.coco["info"]["statistics"][name].items()
-        }
-        sensors[name] = measured | {"bgr_to_rgb": colour, "dtype": modality["dtype"]}
-    base = shipped.ROOT / "mm_configs" / "_base_" / f"{size}.py"
-    dataset = {"dataset": {"name": card.name, "data_root": str(out)}}
-    return (
-        "# fusion-heads prepare writes this file again each time. Make your changes in the configs that inherit it.\n"
-        f"_base_ = {_literal(str(base))}\n\n"
-        f"model = {_literal({'classes': train.classes, 'sensors': sensors})}\n"
-        f"train_dataloader = val_dataloader = test_dataloader = {_literal(dataset)}\n"
-        f"val_evaluator = test_evaluator = {_literal({'metric': card.metric})}\n"
+    files[size.study_file] = _render(
+        "study.yaml",
+        name=card.name + size.study_suffix,
+        title=f"{card.name}: {size.title}",
+        baseline=list(single_sensors),
+        trained_rows=configs,
+        late_rows=late_rows,
+        sources=list(members),
     )
+    return files
 
 
-def _literal(value: Any) -> str:
-    """Python source for plain data. MMEngine expands `{{ ... }}` even inside strings, so their braces are escaped."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_literal(key)}: {_literal(entry)}" for key, entry in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
+def _unused(name: str, taken: Collection[str]) -> str:
+    """A user may have called a modality `early`."""
+    while name in taken:
+        name += "-fusion"
+    return name
+
+
+def _render(template: str, /, **values: Any) -> str:
+    return _TEMPLATES.get_template(f"{template}.jinja").render(values)
+
+
+def _as_python(value: Any) -> str:
+    """Source for a number, a string or a list. MMEngine expands `{{ ... }}` even in strings, so braces are escaped."""
     return ascii(value).replace("{", r"\x7b")
+
+
+def _as_yaml(value: str | list[str]) -> str:
+    """In quotes, so that a name such as `no` or `1e3` stays text."""
+    return yaml.safe_dump(value, default_style='"', default_flow_style=True, width=math.inf, allow_unicode=True).strip()
+
+
+# Braces belong to Python, YAML and MMEngine here, so Jinja gets other delimiters.
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    variable_start_string="<<",
+    variable_end_string=">>",
+    block_start_string="<%",
+    block_end_string="%>",
+    trim_blocks=True,
+    keep_trailing_newline=True,
+    undefined=jinja2.StrictUndefined,
+)
+_TEMPLATES.filters.update(python=_as_python, yaml=_as_yaml)
