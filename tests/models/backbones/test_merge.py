@@ -70,6 +70,20 @@ def test_a_users_operator_is_a_registered_module(data_root):
     assert model(**model.data_preprocessor(batch(cfg), True), mode="loss")["loss_cls"].isfinite()
 
 
+def test_an_operator_of_any_class_is_told_which_streams_are_identical():
+    class Listener(torch.nn.Module):
+        def __init__(self, channels, streams):
+            super().__init__()
+
+        def break_symmetry(self, identical_streams):
+            self.identical_streams = identical_streams
+
+    MODELS.register_module(module=Listener, force=True)
+    streams = [["thermal"], ["rgb", "thermal"], ["thermal"]]
+    backbone = build(config("demo/middle_tiny", model__merge=dict(type="Listener"), model__streams=streams)).backbone
+    assert backbone.merges[0].identical_streams == [0, 2]
+
+
 def test_a_new_stream_starts_ignored_when_new_channels_are_zero():
     rgb, middle = (build(config(f"isaid1500/{name}_r18", model__backbone__init_cfg=None)) for name in ("rgb", "middle"))
     middle.backbone.load_state_dict(middle.backbone.adapt(rgb.backbone.state_dict()))

@@ -86,3 +86,11 @@ def test_load_from_must_fill_the_backbone(tmp_path):
     torch.save({key: value for key, value in model.state_dict().items() if "layer2" not in key}, tmp_path / "w.pth")
     with pytest.raises(InputError, match=r"no fitting weights for .*layer2"):
         load_weights(model, str(tmp_path / "w.pth"), fine_tune=True)
+
+
+def test_streams_keep_the_names_that_checkpoints_have_and_each_gets_its_own_weights_back():
+    cfg = config("demo/middle_tiny", model__streams=[["thermal"], ["rgb", "thermal"], ["thermal"]])
+    backbone = build(cfg).backbone
+    assert list(backbone.streams) == ["thermal", "rgb+thermal", "thermal'"]
+    state = {key: torch.rand(value.shape) for key, value in backbone.state_dict().items()}
+    torch.testing.assert_close(backbone.adapt(state), state, rtol=0, atol=0)

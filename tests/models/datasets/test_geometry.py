@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import torch
 from detectors import CONFIGS, config
+from mmdet.datasets.transforms import RandomFlip
 from mmdet.structures.bbox import HorizontalBoxes
 from mmengine.dataset import Compose
 from mmengine.registry import init_default_scope
 
-from fusion_heads.models.datasets.transforms.geometry import ObjectCrop
+from fusion_heads.errors import InputError
+from fusion_heads.models.datasets.transforms.geometry import GEOMETRIC, ObjectCrop, Registered
 from fusion_heads.models.datasets.transforms.loading import PackModalities
 
 BOX = [100, 60, 160, 150]
@@ -14,13 +16,13 @@ LAYOUTS = {1: [1], 3: [3], 4: [3, 1], 6: [3, 3], 18: [3, 15]}
 
 
 def shipped_transforms():
-    found = {}
+    transforms = {}
     for base in sorted((CONFIGS / "_base_").glob("r[0-9]*.py")):
         for split in ("train", "val"):
             for step in config(f"_base_/{base.stem}")[f"{split}_dataloader"].dataset.pipeline:
                 if step.type == "Registered":
-                    found[f"{base.stem}-{split}"] = step.transforms
-    return found
+                    transforms[f"{base.stem}-{split}"] = step.transforms
+    return transforms
 
 
 TRANSFORMS = shipped_transforms() | {
@@ -86,3 +88,87 @@ def test_a_sliver_left_by_the_crop_is_ignored():
     cropped = ObjectCrop((20, 240), on_object=1)(results)
     assert cropped["gt_ignore_flags"].tolist() == [True]
     assert cropped["gt_bboxes"].tensor.tolist() == [[0, 60, 20, 150]]
+
+
+ARGUMENTS = {
+    "FixScaleResize": dict(scale=(200, 150)),
+    "FixShapeResize": dict(width=400, height=260, keep_ratio=True),
+    "ObjectCrop": dict(size=(200, 200)),
+    "Pad": dict(size=(400, 300)),
+    "RandomChoiceResize": dict(scales=[(200, 150), (400, 300)]),
+    "RandomCrop": dict(crop_size=(200, 280)),
+    "RandomFlip": dict(prob=0.5),
+    "RandomResize": dict(scale=(320, 240), ratio_range=(0.5, 2)),
+    "Resize": dict(scale=(200, 150)),
+    "ResizeShortestEdge": dict(scale=100),
+}
+
+
+@pytest.mark.parametrize("name", [transform.__name__ for transform in GEOMETRIC])
+def test_each_accepted_transform_moves_every_sensor_as_it_moves_one_picture(name):
+    init_default_scope("mmdet")
+    transforms = [dict(type=name, **ARGUMENTS.get(name, {}))]
+    rng = np.random.default_rng(0)
+    thermal = rng.integers(0, 2**16, (240, 320, 1), np.uint16)
+    images = {"rgb": rng.integers(0, 256, (240, 320, 3), np.uint8), "thermal": thermal}
+    for seed in range(3):
+        np.random.seed(seed)
+        moved = Registered(transforms)(frame([3]) | {"images": images})
+        for sensor, picture in (("rgb", images["rgb"]), ("thermal", thermal.repeat(3, axis=2))):
+            np.random.seed(seed)
+            alone = Compose(transforms)(frame([3]) | {"img": picture.copy()})
+            image = moved["images"][sensor]
+            np.testing.assert_array_equal(image, alone["img"][..., : image.shape[2]], strict=True)
+            assert moved["gt_bboxes"].tensor.equal(alone["gt_bboxes"].tensor)
+
+
+FLIP = dict(type="RandomFlip", prob=0.5)
+
+
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        (dict(type="PhotoMetricDistortion"), "PhotoMetricDistortion: it is not known to be geometric"),
+        (dict(type="Normalize", mean=[0] * 3, std=[1] * 3), "Normalize"),
+        (dict(type="Mosaic"), "Mosaic, which mixes"),
+        (dict(type="CachedMosaic"), "CachedMosaic, which mixes"),
+        (dict(type="CachedMixUp"), "CachedMixUp, which mixes"),
+        (dict(type="RandomChoice", transforms=[[FLIP], [FLIP, dict(type="Solarize")]]), "Solarize"),
+        (dict(type="RandomApply", transforms=[dict(type="RandomOrder", transforms=[dict(type="Invert")])]), "Invert"),
+        (dict(type="AutoAugment"), "Equalize"),
+        (dict(type="RandAugment"), "AutoContrast"),
+    ],
+)
+def test_a_transform_that_is_not_geometric_is_refused_by_name_when_built(transform, message):
+    init_default_scope("mmdet")
+    with pytest.raises(InputError, match=f"Registered cannot apply {message}"):
+        Registered([FLIP, transform])
+
+
+def test_geometric_transforms_may_be_nested():
+    choice = dict(type="RandomChoice", transforms=[[dict(type="RandomFlip", prob=1.0)]])
+    packed = apply([dict(type="RandomApply", transforms=[choice], prob=1.0)], frame([3, 1]))
+    assert packed["data_samples"].gt_instances.bboxes.tensor.tolist() == [[160, 60, 220, 150]]
+
+
+class MyFlip(RandomFlip):
+    pass
+
+
+def test_a_users_own_transform_runs_once_it_is_named_as_geometric():
+    with pytest.raises(InputError, match=r"add geometric=\['MyFlip'\]"):
+        Registered([MyFlip(prob=1.0)])
+    start = frame([3, 1])
+    moved = Registered([MyFlip(prob=1.0)], geometric=["MyFlip"])(start)
+    np.testing.assert_array_equal(moved["images"]["m1"], start["images"]["m1"][:, ::-1])
+
+
+def test_a_users_transform_that_moves_the_sensors_apart_is_caught():
+    own_rng = np.random.default_rng(0)
+
+    def nudge(results):
+        results["gt_bboxes"].translate_([own_rng.uniform(), 0])
+        return results
+
+    with pytest.raises(InputError, match="nudge moved the modalities in different ways"):
+        Registered([nudge], geometric=["nudge"])(frame([3, 1]))

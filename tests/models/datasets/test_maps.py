@@ -1,6 +1,10 @@
+import json
+
 import numpy as np
 import pytest
-from detectors import batch, config, runner
+import torch
+from detectors import batch, build, config, runner
+from mmdet.registry import DATASETS, TRANSFORMS
 from mmengine.registry import init_default_scope
 from trees import write_dota
 
@@ -9,6 +13,7 @@ from fusion_heads.data.prepare.pipeline import prepare
 from fusion_heads.data.tiling import Tiling
 from fusion_heads.errors import InputError
 from fusion_heads.late import read_detections
+from fusion_heads.models.datasets.transforms.corruptions import with_fault
 from fusion_heads.models.datasets.transforms.geometry import Registered
 from fusion_heads.models.datasets.transforms.maps import MapMaker
 
@@ -60,20 +65,94 @@ def test_masks_follow_the_image_and_are_never_blended(transform):
     assert ((moved["masks"] == 8) != (moved["rgb"][..., :1] > 150)).mean() < 0.015
 
 
+@pytest.fixture
+def tiles(tmp_path, monkeypatch):
+    monkeypatch.setenv("FUSION_HEADS_DATA", str(tmp_path))
+    write_dota(tmp_path / "source", frames=2)
+    return prepare(load_card("dota", tiling=Tiling(128)), tmp_path / "source", tmp_path / "isaid1500")
+
+
+def dataset_of(loader):
+    init_default_scope("mmdet")
+    return DATASETS.build(loader.dataset)
+
+
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_the_steps_that_run_are_those_of_the_config_even_with_a_fault(tiles, split):
+    cfg = config("isaid1500/early_distance_r18")
+    listed = [step.type for step in cfg[f"{split}_dataloader"].dataset.pipeline]
+    for loader in (cfg[f"{split}_dataloader"], with_fault(cfg, split, "rgb", "dark")):
+        assert [type(step).__name__ for step in dataset_of(loader).pipeline.transforms] == listed
+
+
+@pytest.mark.parametrize(
+    ("name", "maps", "message"),
+    [
+        ("rgb", dict(method="binary"), r"val pipeline needs dict\(type='ProbabilityMaps'\)"),
+        ("early_binary", None, r"dataset\.maps is not set"),
+        ("early_binary", dict(raduis=3), "unknown key 'raduis'"),
+    ],
+)
+def test_maps_and_their_step_are_refused_without_each_other(tiles, name, maps, message):
+    with pytest.raises(InputError, match=message):
+        dataset_of(config(f"isaid1500/{name}_r18", val_dataloader__dataset__maps=maps).val_dataloader)
+
+
+def test_fixed_shifts_and_faults_do_not_depend_on_image_ids(tiles):
+    cfg = config("isaid1500/early_binary_r18", val_dataloader__dataset__maps__fault="other-image")
+    cfg.val_dataloader.dataset.split = "train"  # which has several frames
+    loader = with_fault(cfg, "val", "rgb", "noisy")
+    before = dataset_of(loader)[1]["inputs"]
+    coco = json.loads(tiles["train"].path.read_text())
+    for rows, key in ((coco["images"], "id"), (coco["annotations"], "image_id")):
+        for row in rows:
+            row[key] = f"frame {row[key]}"
+    tiles["train"].path.write_text(json.dumps(coco))
+    assert before[3:].any()
+    assert dataset_of(loader)[1]["inputs"].equal(before)
+
+
+def test_ready_made_maps_pass_through_and_become_the_samples_masks():
+    ready = np.zeros((8, 8, 15), np.uint8)
+    ready[2:4, 3:7, 5] = 255
+    results = {"images": {"rgb": np.zeros((8, 8, 3), np.uint8), "maps": ready}, "instances": []}
+    for step in config("isaid1500/late_context_r18").test_dataloader.dataset.pipeline:
+        results = TRANSFORMS.build(step)(results)
+    np.testing.assert_array_equal(results["data_samples"].masks, ready > 0)
+
+
+def test_a_rule_that_takes_masks_gets_them_beside_the_networks_input(tiles):
+    cfg = config("isaid1500/late_context_r18", model__backbone__init_cfg=None, model__test_cfg__rpn__max_per_img=30)
+    model = build(cfg).eval()
+    data = model.data_preprocessor(batch(cfg, "val", 1))
+    assert data["inputs"].shape[1] == 3
+    [sample] = data["data_samples"]
+    with torch.no_grad():
+        with_masks = model(**data, mode="predict")[0].pred_instances.scores
+        sample.masks[:] = False
+        assert not with_masks.equal(model(**data, mode="predict")[0].pred_instances.scores)
+        del sample.masks
+        with pytest.raises(InputError, match="with_masks=True"):
+            model(**data, mode="predict")
+
+
+def test_graded_maps_are_not_taken_for_masks(tiles):
+    cfg = config("isaid1500/late_context_r18", val_dataloader__dataset__maps__method="distance")
+    with pytest.raises(InputError, match="not graded maps"):
+        batch(cfg, "val", 1)
+
+
 @pytest.mark.parametrize(
     ("name", "channels"), [("early_distance", 18), ("early_neighbourhood_indirect", 6), ("rgb", 3)]
 )
-def test_aerial_configs_train_and_score_whole_scenes(name, channels, tmp_path, monkeypatch):
-    monkeypatch.setenv("FUSION_HEADS_DATA", str(tmp_path))
-    write_dota(tmp_path / "source", frames=2)
-    prepare(load_card("dota", tiling=Tiling(128)), tmp_path / "source", tmp_path / "isaid1500")
+def test_aerial_configs_train_and_score_whole_scenes(name, channels, tiles, tmp_path):
     cfg = config(f"isaid1500/{name}_r18")
     first, again = (batch(cfg, "val", 1)["inputs"][0] for _ in range(2))
     assert (len(first), first.element_size(), first.equal(again)) == (channels, 1, True)
-    options = dict(model__backbone__init_cfg=None, test_evaluator__out=str(tmp_path / "found.json"))
+    options = dict(model__backbone__init_cfg=None, test_evaluator__out=str(tmp_path / "detections.json"))
     run = runner(f"isaid1500/{name}_r18", tmp_path, **options, model__test_cfg__rpn__max_per_img=30)
     run.train()
     assert "AP50" in run.test()
-    found = read_detections(tmp_path / "found.json")
-    assert set(found.image) == {"P1001"}
-    assert found.boxes.max() > 128
+    detections = read_detections(tmp_path / "detections.json")
+    assert set(detections.image) == {"P1001"}
+    assert detections.boxes.max() > 128

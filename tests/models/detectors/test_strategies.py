@@ -105,6 +105,17 @@ def test_detections_carry_their_posterior_and_a_variance_in_original_pixels(data
     np.testing.assert_allclose(halved.variances * 4, detections.variances, rtol=1e-5)
 
 
+@pytest.mark.parametrize("layers", ["fast", "stock"])
+def test_a_batch_without_objects_trains_as_background(data_root, layers):
+    cfg = config("demo/early_tiny", model__layers=layers)
+    model, data = build(cfg), batch(cfg)
+    for sample in data["data_samples"]:
+        sample.gt_instances = sample.gt_instances[:0]
+    losses = model.train_step(data, build_optim_wrapper(model, cfg.optim_wrapper))
+    assert 0 < losses["loss_cls"] < 10
+    assert losses["loss_bbox"] == losses["loss_variance"] == 0
+
+
 def test_learning_the_variance_leaves_the_rest_of_the_detector_alone(data_root):
     cfg = config("demo/early_tiny")
     model = build(cfg)
