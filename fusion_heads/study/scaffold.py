@@ -10,7 +10,7 @@ import jinja2
 import yaml
 
 from fusion_heads import shipped
-from fusion_heads.data.manifest import SPLITS, Manifest
+from fusion_heads.data.manifest import SPLITS, Manifest, load_manifest
 from fusion_heads.data.prepare.card import Card
 from fusion_heads.files import check_ours, read_json, write_text
 
@@ -57,7 +57,7 @@ def _dataset_facts(card: Card, train: Manifest) -> dict[str, Any]:
     paths = [path for split in SPLITS if (path := train.path.with_name(f"{split}.json")).is_file()]
     most_objects = most_in_a_scene = 0
     for path in paths:
-        manifest = Manifest(path, read_json(path))
+        manifest = load_manifest(path.parent, path.stem)
         most_objects = max(most_objects, _most_boxes(manifest.coco))
         if manifest.labels_path != path:  # the model sees tiles, and the score is on whole scenes
             most_in_a_scene = max(most_in_a_scene, _most_boxes(read_json(manifest.labels_path)))

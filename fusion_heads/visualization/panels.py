@@ -97,7 +97,8 @@ def _visible(image: np.ndarray) -> np.ndarray:
     if channels == 1:
         return cv2.cvtColor(levels.astype(np.uint8), cv2.COLOR_GRAY2BGR)
     if channels != 3:
-        hues = np.array([_colour(band + 1) for band in range(channels)], np.float32) / 255
+        # Darker than the boxes, which have the same hue as their class's map.
+        hues = np.array([_colour(band + 1) for band in range(channels)], np.float32) * (0.6 / 255)
         levels = hues[levels.argmax(axis=2)] * levels.max(axis=2, keepdims=True)
     return levels.astype(np.uint8)
 

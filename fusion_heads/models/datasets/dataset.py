@@ -1,31 +1,24 @@
 """The one Dataset class: any prepared dataset, any modalities."""
 
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset
 
-from fusion_heads.data.manifest import MASKS, Manifest, dataset_folder, load_manifest
+from fusion_heads.data.manifest import MASKS, Manifest, open_manifest
 from fusion_heads.errors import InputError
-from fusion_heads.files import check_keys
 from fusion_heads.maps.views import check_masks, frame_seed
-from fusion_heads.models.datasets.transforms.maps import MapMaker, ProbabilityMaps
-
-_MAP_OPTIONS = {"classes", "alpha", "radius", "shift", "fault", "seed", "realign"}
-
-
-def open_manifest(name: str, split: str, data_root: str | None = None) -> Manifest:
-    return load_manifest(Path(data_root) if data_root else dataset_folder(name), split)
+from fusion_heads.models.datasets.transforms.maps import MapMaker, MapOptions, ProbabilityMaps
+from fusion_heads.schema import validated
 
 
 @DATASETS.register_module()
 class ManifestDataset(BaseDataset):
     """Reads `<data_root>/<split>.json`, where `data_root` defaults to `$FUSION_HEADS_DATA/<name>`.
 
-    `modalities` are the ones to load, all by default. `maps` are the options of the pipeline's `ProbabilityMaps`, as
-    `MapMaker` takes them; shifts are fixed in `test_mode`. Other arguments are those of MMEngine's `BaseDataset`.
+    `modalities` are the ones to load, all by default. `maps` are the options of the pipeline's `ProbabilityMaps`;
+    see `MapOptions`. Shifts are fixed in `test_mode`. Other arguments are those of MMEngine's `BaseDataset`.
 
     A frame's `img_id` is its id in the manifest. Its `frame_number` is its position there, from 1, and seeds its
     fixed shifts and faults.
@@ -84,15 +77,14 @@ class ManifestDataset(BaseDataset):
             if steps and "maps" not in modalities:
                 raise InputError("dataset.pipeline has ProbabilityMaps, but dataset.maps is not set. Give its method.")
             return
-        check_keys("dataset.maps", self._maps, {"method"}, _MAP_OPTIONS)
+        options = validated(MapOptions, {"seed": 0 if self.test_mode else None, **self._maps}, "dataset.maps")
         check_masks(manifest)
         if len(steps) != 1:
             raise InputError(
                 f"dataset.maps is set, so the {self._location[1]} pipeline needs dict(type='ProbabilityMaps') once: "
                 "after Registered, and before an ObjectCrop outside it and PackModalities."
             )
-        options = {"seed": 0 if self.test_mode else None, **self._maps}
-        steps[0].maker = MapMaker(manifest.classes, manifest, **options)
+        steps[0].maker = MapMaker(options, manifest.classes, manifest)
 
 
 def _instances_by_image(manifest: Manifest) -> dict[int | str, list[dict[str, Any]]]:

@@ -15,13 +15,13 @@ from fusion_heads.errors import InputError
 from fusion_heads.late import read_detections
 from fusion_heads.models.datasets.transforms.corruptions import with_fault
 from fusion_heads.models.datasets.transforms.geometry import Registered
-from fusion_heads.models.datasets.transforms.maps import MapMaker
+from fusion_heads.models.datasets.transforms.maps import MapMaker, MapOptions
 
 
 def maps(frame_number=1, **options):
     masks = np.zeros((200, 200, 1), np.uint16)
     masks[99:102, 99:102] = 0b101
-    return MapMaker(["a", "b", "c"], None, "binary", **options)(masks[..., 0], frame_number)
+    return MapMaker(MapOptions(method="binary", **options), ["a", "b", "c"])(masks[..., 0], frame_number)
 
 
 def test_each_class_moves_on_its_own_by_5_to_10_percent_in_any_direction():

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
+from pydantic import Field
 
+from fusion_heads.data.io.annotations.coco import read_labels
 from fusion_heads.data.io.detections import read_detections
 from fusion_heads.data.manifest import MASKS, Manifest
 from fusion_heads.errors import InputError
@@ -17,8 +20,22 @@ from fusion_heads.maps.realignment import realigned_map
 from fusion_heads.maps.shifts import SHIFT
 from fusion_heads.maps.views import in_views, manifest_masks, other_masks
 from fusion_heads.models.datasets.transforms import Results
+from fusion_heads.schema import Schema
 from fusion_heads.structures.detections import Detections
 from fusion_heads.structures.names import class_key
+
+
+class MapOptions(Schema):
+    """A config's `dataset.maps`."""
+
+    method: str
+    classes: list[str] | None = Field(None, description="A channel for each of these. By default, for every class.")
+    alpha: float = 1.0
+    radius: int = 5
+    shift: tuple[float, float] = Field(SHIFT, description="With `fault` and `seed`, the masks' `Misalignment`.")
+    fault: str | None = None
+    seed: int | None = None
+    realign: Path | None = Field(None, description="Detections that move each mask back, in place of `method`.")
 
 
 @TRANSFORMS.register_module()
@@ -42,41 +59,26 @@ class ProbabilityMaps(BaseTransform):
 
 
 class MapMaker:
-    """Makes 8-bit maps, with a channel for each of `classes`, or for all of `class_names`, which the masks hold.
+    """Makes the 8-bit maps that `options` ask for, from masks of the classes `class_names`."""
 
-    The masks first go through a `Misalignment` of `shift`, `fault` and `seed`. `realign` names a file of detections
-    on the `manifest`'s frames: each mask is then moved back to where they suggest, in place of `method`.
-    """
-
-    def __init__(
-        self,
-        class_names: Sequence[str],
-        manifest: Manifest | None,
-        /,
-        method: str,
-        classes: Sequence[str] | None = None,
-        alpha: float = 1.0,
-        radius: int = 5,
-        shift: tuple[float, float] = SHIFT,
-        fault: str | None = None,
-        seed: int | None = None,
-        realign: str | None = None,
-    ) -> None:
+    def __init__(self, options: MapOptions, class_names: Sequence[str], manifest: Manifest | None = None) -> None:
         keys = [class_key(name) for name in class_names]
-        for name in classes or ():
+        for name in options.classes or ():
             if class_key(name) not in keys:
                 raise InputError(f"dataset.maps.classes: unknown class {name!r}. Use {', '.join(class_names)}.")
-        self.labels = [keys.index(class_key(name)) + 1 for name in classes or class_names]
+        self.labels = [keys.index(class_key(name)) + 1 for name in options.classes or class_names]
         self.class_count = len(class_names)
         self.manifest = manifest
-        self.misalignment = Misalignment(shift, fault, seed)
-        self.to_map = partial(probability_map, method=method, alpha=alpha, radius=radius, shift=shift)
+        self.misalignment = Misalignment(options.shift, options.fault, options.seed)
+        self.to_map = partial(
+            probability_map, method=options.method, alpha=options.alpha, radius=options.radius, shift=options.shift
+        )
         self.to_map(np.zeros((1, 1)))  # a mistake shows now, and not in a worker
         self.guides: list[Detections] | None = None
-        if realign:
-            if manifest is None or seed is None:
+        if options.realign:
+            if manifest is None or options.seed is None:
                 raise InputError("dataset.maps.realign is for validation and test. Train with maps.shift=(0, 0).")
-            self.guides = _detections_by_frame(realign, manifest)
+            self.guides = _detections_by_frame(options.realign, manifest)
 
     def __call__(self, packed: np.ndarray, frame_number: int, scale_factor: tuple[float, float] = (1, 1)) -> np.ndarray:
         """Maps [H, W, classes] from the `packed` masks [H, W] of a frame, which was resized by `scale_factor`."""
@@ -98,9 +100,9 @@ class MapMaker:
         return maps.transpose(1, 2, 0)
 
 
-def _detections_by_frame(path: str, manifest: Manifest) -> list[Detections]:
+def _detections_by_frame(path: Path, manifest: Manifest) -> list[Detections]:
     """The file's detections in the pixels of each of the manifest's frames, in its order."""
-    detections = read_detections(path, probabilities=True)
+    detections = read_detections(path, read_labels(manifest.labels_path), probabilities=True)
     by_id = {view.frame: own for view, _, own in in_views(detections, manifest_masks(manifest))}
     nothing = detections[:0]
     return [by_id.get(image["id"], nothing) for image in manifest.images]
