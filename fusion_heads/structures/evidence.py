@@ -4,7 +4,7 @@ A detector's best boxes fit the labels, or another detector's boxes. If they do 
 that change is the likely mistake. A weak detector gains nothing from any of the changes, so it passes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -46,7 +46,8 @@ class Reference:
         confident = source.scores >= _CONFIDENT
         sure = bool(confident.sum() >= _ENOUGH)
         frames = distinct(source.image)
-        return cls(source[confident] if sure else source, frames if as_numbers(frames) is None else None, sure)
+        boxes = Detections(source.image, source.boxes, source.scores, source.labels)
+        return cls(boxes[confident] if sure else boxes, frames if as_numbers(frames) is None else None, sure)
 
     def frame_of(self, image: np.ndarray) -> np.ndarray:
         """[N] a number for each image id, that rises by one from frame to frame."""
@@ -84,6 +85,7 @@ class Evidence:
     """Each `wrong_*` method gives the likely mistake in `detections`, to follow the name of their file, or None."""
 
     def __init__(self, detections: Detections, reference: Reference, other: object) -> None:
+        """`other` is what messages call the reference."""
         self._reference, self._other = reference, other
         best = detections[reference.best_rows(detections)]
         frame = reference.frame_of(best.image)
@@ -97,7 +99,10 @@ class Evidence:
         needed = self._needed + len(self._best) // 50
         if (~self._fits).sum() < needed:
             return None
+        misfit_frame, misfit_boxes = self._frame[~self._fits], self._best.boxes[~self._fits]
         for shift in _SHIFTS:
+            if (self._reference.nearest(misfit_frame + shift, misfit_boxes)[0] > _FITS_WELL).sum() < needed:
+                continue
             iou, _ = self._reference.nearest(self._frame + shift, self._best.boxes)
             gained, lost = (iou > _FITS_WELL) & ~self._fits, self._fits & (iou <= _FITS)
             throughout = gained.sum() >= 3 * lost.sum() + max(needed, len(self._best) // 10)
@@ -114,20 +119,29 @@ class Evidence:
         return None
 
     def wrong_coordinates(self) -> str | None:
+        return self.better_coordinates[1]
+
+    @cached_property
+    def better_coordinates(self) -> tuple[float, str | None]:
+        """The share of the best boxes that the likely mistake explains, and the mistake."""
         boxes, theirs = self._best.boxes, self._reference.boxes
         if len(boxes) and np.abs(boxes).max() <= 2 and (boxes % 1).any() and np.median(theirs[:, 2]) > 4:
-            return f"its boxes are fractions of the image, but those of {self._other} are pixels. Write pixels."
+            return 1, f"its boxes are fractions of the image, but those of {self._other} are pixels. Write pixels."
         needed = max(self._needed, 0.3 * len(boxes), 2 * self._fits.sum())
         if (~self._fits).sum() < needed:
-            return None
-        for cause, changed in self._other_coordinates():
-            fits = self._reference.nearest(self._frame, changed)[0] > _FITS
-            if (fits & ~self._fits).sum() >= needed:
-                return (
-                    f"its boxes {cause}: read that way, {fits.sum()} of its {len(boxes)} best fit {self._other}, "
-                    f"and {self._fits.sum()} as given. Write x, y, w and h from the top left, in the same pixels."
-                )
-        return None
+            return 0, None
+        gains = {cause: self._gain(changed) for cause, changed in self._other_coordinates()}
+        if max(gains.values()) < needed:
+            return 0, None
+        # A sensor that is out of register is no mistake, so a shift alone refuses nothing. It may be the better cause.
+        offset = self._commonest(lambda ours, theirs: theirs - ours, width=4)
+        cause = f"seem to be shifted by {-offset[0]:.0f} and {-offset[1]:.0f} pixels, as on a padded image"
+        gains[cause] = self._gain(boxes + np.tile(offset, 2))
+        cause = max(gains, key=lambda cause: gains[cause])
+        return gains[cause] / len(boxes), (
+            f"its boxes {cause}: {self._fits.sum()} of its {len(boxes)} best fit {self._other}, and {gains[cause]} "
+            "more would with that undone. Write x, y, w and h from the top left, in the same pixels."
+        )
 
     def wrong_classes(self) -> str | None:
         fitting = self._fits & (self._partner != _NOWHERE)
@@ -141,7 +155,7 @@ class Evidence:
                 return (
                     f"its classes are off by one against {self._other}: {shifted} of its {len(self._best)} best boxes "
                     f"fit a box of their category {shift:+d}, and {agreeing} one of their own. "
-                    "One file counts classes from 0 and the other from 1; renumber one."
+                    "One file counts classes from 0 and the other from 1, or lists them in another order; renumber one."
                 )
         moved = {}
         for category in np.unique(ours).tolist():
@@ -187,20 +201,23 @@ class Evidence:
         yield "seem to be corners (x1, y1, x2, y2)", written
         yield "seem to give the centre in place of the top left", from_xywh(np.hstack([corner - size / 2, size]))
         yield "seem to give y before x", boxes[:, [1, 0, 3, 2]]
-        scale = self._likeliest_scale()
-        if scale is not None:
-            cause = f"seem to be from images {1 / scale[0]:.2f} times as wide and {1 / scale[1]:.2f} times as high"
-            yield cause, boxes * np.tile(scale, 2)
+        scale = np.exp(self._commonest(lambda ours, theirs: np.log(theirs) - np.log(ours), width=0.04))
+        cause = f"seem to be from images {1 / scale[0]:.2f} times as wide and {1 / scale[1]:.2f} times as high"
+        yield cause, boxes * np.tile(scale, 2)
 
-    def _likeliest_scale(self) -> np.ndarray | None:
-        """The commonest ratio [2] between the bottom right corners of two boxes in one frame."""
+    def _gain(self, boxes: np.ndarray) -> int:
+        fits = self._reference.nearest(self._frame, boxes)[0] > _FITS
+        return int((fits & ~self._fits).sum())
+
+    def _commonest(self, gap: Callable[[np.ndarray, np.ndarray], np.ndarray], width: float) -> np.ndarray:
+        """[2] the commonest `gap`, in bins of `width`, between the bottom right corners of two boxes in one frame."""
         own, other = self._reference.pairs(self._frame)
         ours, theirs = self._best.boxes[own, 2:], self._reference.boxes[other, 2:]
-        usable = (np.minimum(ours, theirs) > 1e-6).all(axis=1)
+        usable = ((np.minimum(ours, theirs) > 1e-6) & (np.maximum(ours, theirs) < 1e9)).all(axis=1)
         if not usable.any():
-            return None
-        ratios = np.log(theirs[usable]) - np.log(ours[usable])
-        cells = (ratios / 0.04).round() @ [1, 100_000]
+            return np.zeros(2)
+        gaps = gap(ours[usable], theirs[usable])
+        cells = (gaps / width).round() @ [1, 100_000]
         values, counts = np.unique(cells, return_counts=True)
-        peak = np.median(ratios[cells == values[counts.argmax()]], axis=0)
-        return np.exp(np.median(ratios[(np.abs(ratios - peak) <= 0.04).all(axis=1)], axis=0))
+        peak = gaps[cells == values[counts.argmax()]][0]
+        return np.median(gaps[(np.abs(gaps - peak) <= 1.5 * width).all(axis=1)], axis=0)

@@ -96,12 +96,16 @@ def _readings(
         yield Reading(as_name)
         yield Reading(as_id, needs_evidence=any(map(target.frames_called, ids)))
     else:
+        # A manifest of 0.2.2 numbered its frames from 1 in the order of their names, whatever ids the source had.
+        is_counted = names is not None and _counts_frames(names, target)
+        is_manifest = target.split is not None
+        in_name_order = sorted(target.frames, key=lambda image: (target.frames[image] or "").casefold())
+        if is_counted and is_manifest:
+            yield Reading(_as_place(in_name_order, first=1))
         yield Reading(as_id)
-        if names and _counts_frames(names, target):
-            yield Reading(_as_place(list(target.frames), first=1))
-            by_name = sorted(target.frames, key=lambda image: target.frames[image] or "")
-            yield Reading(_as_place(by_name, first=1))
         yield Reading(target.frames_numbered)
+        if is_counted or is_manifest:
+            yield Reading(_as_place(in_name_order, first=1), needs_evidence=not is_counted)
 
 
 def line_frames(names: Names) -> list[ImageId] | None:
@@ -136,7 +140,7 @@ def _by_name(names: Names, image: ImageId, target: Names) -> list[ImageId]:
 
 
 def _counts_frames(names: Names, target: Names) -> bool:
-    """The manifests of 0.2.2 numbered their frames from 1, whatever ids the source had."""
+    """Whether a file with no names lists the ids 1 to I, for the target's I frames."""
     return not names.has_frame_names and sorted(names.frames) == list(range(1, len(target.frames) + 1))
 
 

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -97,49 +98,71 @@ def check_against_labels(
 
 def check_sources_meet(titles: Sequence[str], given: Sequence[Detections], results: Sequence[Detections]) -> None:
     """Refuse two files whose boxes would never meet in a cluster, and so would only be pooled."""
-    reference = cache(lambda index: Reference.of_source(results[index]))
-    for first, second in itertools.combinations(range(len(given)), 2):
-        a, b = results[first], results[second]
-        if not len(a) or not len(b) or is_trusted(given[first]) or is_trusted(given[second]):
-            continue
-        if not (given[first].origin or given[second].origin):
-            continue
-        both = f"{titles[first]} and {titles[second]}"
-        _refuse_guess(both, _no_frame_in_common(given[first], given[second], a, b))
-        if _split(given[first]) and _split(given[second]):
-            continue
-
-        evidence = Evidence(_within(b, a), reference(first), titles[first])
-        _refuse_guess(titles[second], evidence.wrong_coordinates())
-        if not evidence.mostly_fits():  # the fault may be the first file's
-            _refuse_guess(titles[first], Evidence(_within(a, b), reference(second), titles[second]).wrong_coordinates())
-        _refuse_guess(titles[second], evidence.wrong_frames())
-        if not (_knows_classes(given[first]) and _knows_classes(given[second])):
-            lines_and_json = _is_lines(given[first]) != _is_lines(given[second])
-            if lines_and_json and not np.isin(distinct(a.labels), distinct(b.labels)).any():
-                _refuse_guess(both, "share no category. KAIST lines are category 1; renumber the JSON.")
-            _refuse_guess(titles[second], evidence.wrong_classes())
-        _refuse_guess(titles[second], evidence.wrong_split())
+    sides = [_Side(*side) for side in zip(titles, given, results, strict=True)]
+    sides = [side for side in sides if len(side.given) and not is_trusted(side.given)]
+    for index, second in enumerate(sides):
+        for first in sides[:index]:
+            # A source that agrees with one of those before it needs no comparing with the rest.
+            if (first.given.origin or second.given.origin) and _check_pair(first, second):
+                break
 
 
-def _no_frame_in_common(first: Detections, second: Detections, a: Detections, b: Detections) -> str | None:
-    """`a` and `b` are `first` and `second` on one numbering."""
-    ours, theirs = (distinct(source.image if source.seen is None else np.asarray(source.seen)) for source in (a, b))
-    if (index_in(ours, theirs) >= 0).any():
+@dataclass
+class _Side:
+    title: str
+    given: Detections
+    result: Detections  # on the common numbering
+
+    @cached_property
+    def frames(self) -> np.ndarray:
+        return distinct(self.result.image if self.result.seen is None else np.asarray(self.result.seen))
+
+    @cached_property
+    def reference(self) -> Reference:
+        return Reference.of_source(self.result)
+
+    def against(self, other: "_Side") -> Evidence:
+        detections = self.result
+        if other.result.seen is not None:
+            detections = detections[index_in(other.frames, detections.image) >= 0]
+        return Evidence(detections, other.reference, other.title)
+
+
+def _check_pair(first: _Side, second: _Side) -> bool:
+    """Whether the two are known to agree. If they clearly do not, they are refused."""
+    both = f"{first.title} and {second.title}"
+    _refuse_guess(both, _no_frame_in_common(first, second))
+    if _split(first.given) and _split(second.given):
+        return True
+
+    evidence = second.against(first)
+    explained, cause = evidence.better_coordinates
+    if not evidence.mostly_fits():  # the mistake may be the first file's
+        first_explained, first_cause = first.against(second).better_coordinates
+        if first_explained > explained:
+            _refuse_guess(first.title, first_cause)
+    _refuse_guess(second.title, cause or evidence.wrong_frames())
+    if not (_knows_classes(first.given) and _knows_classes(second.given)):
+        lines_and_json = _is_lines(first.given) != _is_lines(second.given)
+        if lines_and_json and not np.isin(distinct(first.result.labels), distinct(second.result.labels)).any():
+            _refuse_guess(both, "share no category. KAIST lines are category 1; renumber the JSON.")
+        _refuse_guess(second.title, evidence.wrong_classes())
+    _refuse_guess(second.title, evidence.wrong_split())
+    return evidence.mostly_fits()
+
+
+def _no_frame_in_common(first: _Side, second: _Side) -> str | None:
+    if (index_in(first.frames, second.frames) >= 0).any():
         return None
-    examples = [frame_name(source, source.image[0].item()) for source in (first, second)]
-    named = [isinstance(example, str) for example in examples]
-    if named[0] == named[1] and min(len(ours), len(theirs)) < (_FEW_NAMED if named[0] else _FEW_NUMBERED):
+    examples = [frame_name(side.given, side.given.image[0].item()) for side in (first, second)]
+    first_named, second_named = (isinstance(example, str) for example in examples)
+    enough = _FEW_NAMED if first_named else _FEW_NUMBERED
+    if first_named == second_named and min(len(first.frames), len(second.frames)) < enough:
         return None
     return (
         f"have no frame in common: one has {examples[0]!r} and the other {examples[1]!r}. Use the same ids, or give "
         "--labels with a manifest, which knows every sensor's file of each frame."
     )
-
-
-def _within(detections: Detections, other: Detections) -> Detections:
-    """The detections in the frames that `other` saw."""
-    return detections if other.seen is None else detections[index_in(np.asarray(other.seen), detections.image) >= 0]
 
 
 def _is_in_doubt(detections: Detections, split: str | None) -> bool:

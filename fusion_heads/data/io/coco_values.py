@@ -1,10 +1,12 @@
 """The values that COCO labels and COCO results share, in the forms that exporters write them."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fusion_heads.data.io.annotations.label import turned_bounds
 from fusion_heads.errors import InputError
 from fusion_heads.structures.boxes import from_xywh
 from fusion_heads.structures.names import ImageId
@@ -87,6 +89,5 @@ def _upright(row: dict[str, Any]) -> list[float]:
         raise ValueError(f"bbox_mode {stated[:40]} is not in pixels")
     if not degrees or width < 0 or height < 0:
         return [x, y, width, height]
-    cos, sin = abs(np.cos(np.radians(degrees))), abs(np.sin(np.radians(degrees)))
-    across, down = round(width * cos + height * sin, 9), round(width * sin + height * cos, 9)
-    return [x + (width - across) / 2, y + (height - down) / 2, across, down]
+    left, top, right, bottom = turned_bounds((x, y, x + width, y + height), math.radians(degrees))
+    return [round(side, 9) for side in (left, top, right - left, bottom - top)]
