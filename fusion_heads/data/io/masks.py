@@ -29,8 +29,12 @@ def read_binary_mask(path: Location) -> np.ndarray:
             return np.zeros(opacity.shape, bool)
     is_grey = bool((colours == colours[..., :1]).all())
     coloured = np.asarray(colours.any(axis=2))
-    if header.coding == "palette" and (not coloured.any() or (coloured.all() and not is_grey)):
-        return _palette_indices(path, header) != 0
+    if header.coding == "palette":
+        indices = _palette_indices(path, header)
+        has_no_black = coloured.all() and not is_grey
+        hides_its_objects = not coloured.any() and indices.min() < indices.max()
+        if has_no_black or hides_its_objects:
+            return indices != 0
     if is_grey:
         return _from_grey(path, colours[..., 0])
     if coloured.all() and (colours != colours[0, 0]).any():

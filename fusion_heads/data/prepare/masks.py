@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -62,18 +63,22 @@ class MaskFiles:
                 raise InputError(f"{path}: no frame has this name. Name each mask as its frame, or remove it.")
 
     def _bits(self, path: Path, rows: np.ndarray, top: int) -> np.ndarray:
-        known = _codes(np.array([(0,) * len(self.values[0]), *self.values]))
-        codes = _codes(rows)
+        known = _codes(np.array(self.values))
         order = known.argsort()
-        classes = order[known[order].searchsorted(codes).clip(max=len(known) - 1)]  # 0 is no class
+        # Most of a mask is black, and needs no looking up.
+        ys, xs = np.nonzero(reduce(np.logical_or, np.moveaxis(rows, 2, 0)))
+        codes = _codes(rows[ys, xs])
+        classes = order[known[order].searchsorted(codes).clip(max=len(known) - 1)]
         if (wrong := known[classes] != codes).any():
-            y, x = np.argwhere(wrong)[0]
+            y, x = ys[wrong.argmax()], xs[wrong.argmax()]
             expected = "black or one of the card's mask_colours"
             if self.layout == _NUMBERED:
                 expected = f"0, or a class from 1 to {len(self.values)}. A mask of one class goes in <split>/<class>/"
             value = ",".join(f"{channel:g}" for channel in rows[y, x])
             raise InputError(f"{path}: unknown value {value} at x {x}, y {top + y}. Expected {expected}.")
-        return ((1 << classes) >> 1).astype(np.uint16)
+        bits = np.zeros(rows.shape[:2], np.uint16)
+        bits[ys, xs] = 1 << classes
+        return bits
 
 
 def find_masks(root: Path, folder: str, card: Card, own: bool) -> MaskFiles | None:

@@ -30,7 +30,7 @@ def write_scenes(folder: Path, counts: dict[str, int], seed: int = 0) -> None:
 
 
 def scene(rng: np.random.Generator, night: bool) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """At night half of the objects are unlit; by day half are as warm as the ground."""
+    """The two images and YOLO's lines. At night half of the objects are unlit; by day half are no warmer."""
     rgb = cv2.resize(rng.uniform(0.1, 0.45, (3, 4, 3)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     thermal = cv2.resize(rng.uniform(0.1, 0.35, (3, 4)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     cell = np.array([WIDTH / 3, HEIGHT / 2])
@@ -42,12 +42,18 @@ def scene(rng: np.random.Generator, night: bool) -> tuple[np.ndarray, np.ndarray
         corner = cell * [place % 3, place // 3] + rng.uniform(0, 1, 2) * (cell - size)
         points = [(corner + outline * size).round().astype(np.int32)]
         missed = rng.random() < 0.5
-        if not (missed and night):
+        if not (missed and night):  # lit
             cv2.fillPoly(rgb, points, rng.uniform(0.55, 1, 3).tolist())
-        if not (missed and not night):
+        if not missed or night:  # warm
             cv2.fillPoly(thermal, points, rng.uniform(0.55, 0.95))
         box = np.concatenate([corner + size / 2, size]) / [WIDTH, HEIGHT, WIDTH, HEIGHT]
         labels.append(f"{label} " + " ".join(f"{value:.5f}" for value in box))
-    rgb *= 0.45 if night else 1
-    rgb, thermal = (255 * (image + rng.normal(0, 0.03, image.shape)).clip(0, 1) for image in (rgb, thermal))
-    return rgb.astype(np.uint8), thermal.astype(np.uint8), labels
+    if night:
+        rgb *= 0.45
+    return _with_noise(rgb, rng), _with_noise(thermal, rng), labels
+
+
+def _with_noise(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Eight bits, from values of 0 to 1."""
+    noisy = image + rng.normal(0, 0.03, image.shape)
+    return (255 * noisy.clip(0, 1)).astype(np.uint8)

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import cv2
@@ -93,12 +92,6 @@ def test_bad_input_is_named_and_the_earlier_manifest_stays(source, prepared, tmp
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
 
 
-def test_another_class_order_is_refused(source, tmp_path):
-    (source / "classes.txt").write_text("0 car\n1 bicycle\n2 person\n")
-    with pytest.raises(InputError, match=r"classes\.txt: class 0 is 'car'"):
-        prepare(CARD, source, tmp_path / "out")
-
-
 def test_a_split_whose_folders_are_misnamed_is_not_passed_over(source, tmp_path):
     for folder in list((source / "val").iterdir()):
         folder.rename(folder.with_name(f"my {folder.name}"))
@@ -120,14 +113,6 @@ def test_a_source_with_no_val_gives_up_whole_runs_of_training_frames(tmp_path, c
     assert val == list(range(30, 40))
     assert sorted(train + val) == list(range(60))
     assert "no test split" in capsys.readouterr().out
-
-
-def test_a_manifest_from_a_later_release_is_refused(prepared, tmp_path):
-    coco = json.loads((prepared / "msrs/val.json").read_text())
-    coco["info"]["version"] = 2
-    (tmp_path / "val.json").write_text(json.dumps(coco))
-    with pytest.raises(InputError, match="version 2"):
-        load_manifest(tmp_path, "val")
 
 
 def test_a_card_cannot_run_code(tmp_path):

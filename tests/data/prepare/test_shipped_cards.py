@@ -6,6 +6,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from small_source import names
 from trees import TREES
 
 from fusion_heads.data.prepare.card import load_card
@@ -17,10 +18,6 @@ from fusion_heads.structures.detections import Detections
 
 def prepared(name, source, out, **options):
     return prepare(load_card(name, options), source, out)
-
-
-def names(manifest):
-    return [image["name"] for image in manifest.images]
 
 
 @pytest.fixture
@@ -61,6 +58,22 @@ def test_kaists_label_formats_agree_and_the_choice_is_recorded(tree, tmp_path):
     only = prepared("kaist", source, tmp_path / "few", train_list="labelled", train_labels="sanitized")["train"]
     assert names(only) == ["set00/V000/I00001"]
     assert [(a["bbox"], a["iscrowd"], a["occlusion"]) for a in only.coco["annotations"]] == [([9, 9, 20, 50], 1, 2)]
+
+
+def test_kaists_test_frames_count_from_0_in_the_order_of_their_list(tree, tmp_path):
+    source = tree("kaist", frames=1)
+    (source / "imageSets/test-all-20.txt").write_text("set09/V000/I00000\nset06/V000/I00000\n")
+    frames = prepared("kaist", source, tmp_path / "out")["test"].names.frames
+    assert frames == {0: "set09/V000/I00000", 1: "set06/V000/I00000"}
+
+
+def test_kaist_never_trains_on_the_test_sets(tree, tmp_path):
+    source = tree("kaist", frames=1)
+    (source / "imageSets/test-all-20.txt").rename(source / "imageSets/wrong.txt")
+    splits = prepared("kaist", source, tmp_path / "out", train_list="labelled")
+    assert {name[:5] for manifest in splits.values() for name in names(manifest)} == {"set00", "set03", "set04"}
+    with pytest.raises(InputError, match=r"wrong\.txt: lists set06/V000/I00000"):
+        prepared("kaist", source, tmp_path / "out", train_list="imageSets/wrong.txt")
 
 
 @pytest.mark.parametrize("options", [dict(train_list="imageSets/typo.txt"), dict(train_labels="typo")])
