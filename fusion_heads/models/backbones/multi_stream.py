@@ -139,7 +139,7 @@ class FusionBackbone(nn.Module):
         saved = weights_by_stream(state)
         if not saved:
             return {}
-        adapted = {}
+        adapted: State = {}
         for stream in self.structure:
             source_stream = stream if stream in saved else max(saved, key=stream.shared_with)
             weights = self._widened(saved[source_stream], source_stream, stream)
@@ -165,10 +165,10 @@ class FusionBackbone(nn.Module):
         is_pretrained = [any(stream.shared_with(other) for other in saved) for stream in self.structure]
         if all(is_pretrained) or not any(is_pretrained):
             return {}
-        state = {}
+        state: State = {}
         for level, merge in enumerate(self.merges):
-            if hasattr(merge, "mean_of"):
-                state |= {f"merges.{level}.{name}": value for name, value in merge.mean_of(is_pretrained).items()}
+            if mean_of := getattr(merge, "mean_of", None):
+                state |= {f"merges.{level}.{name}": value for name, value in mean_of(is_pretrained).items()}
         return state
 
     def _break_symmetry(self) -> None:
@@ -176,9 +176,10 @@ class FusionBackbone(nn.Module):
         for position, stream in enumerate(self.structure):
             positions[stream.modalities].append(position)
         for merge in self.merges:
+            break_symmetry = getattr(merge, "break_symmetry", None)
             for identical_streams in positions.values():
-                if len(identical_streams) > 1 and hasattr(merge, "break_symmetry"):
-                    merge.break_symmetry(identical_streams)
+                if break_symmetry and len(identical_streams) > 1:
+                    break_symmetry(identical_streams)
 
     def _layout(self, stream: Stream) -> Layout:
         for name in stream.modalities:
