@@ -1,10 +1,9 @@
 """`fuse`: fuse the detections of several detectors."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 
-from fusion_heads.cli.arguments.rules import add_rule_options, describe_rule, masks_from, rule_options
+from fusion_heads.cli.arguments.rules import add_rule_options, describe_fusion, masks_from, rule_options
 from fusion_heads.cli.arguments.sources import add_sources, check_order, check_output, listed_inputs, read_sources
 from fusion_heads.data.io.detections import check_replaceable, write_detections
 from fusion_heads.errors import InputError
@@ -31,9 +30,7 @@ def run(args: Namespace) -> None:
     if args.masks and not rule.masks:
         raise InputError(f"The rule {rule.name} takes no masks. Use --rule context, or leave out --masks.")
     options = rule_options(args)
-    description = describe_rule(
-        rule.name, rule.options((calibration.rules.get(rule.name, {}) if calibration else {}) | options)
-    )
+    description = describe_fusion(args.rule, calibration, options)
     probabilities = [rule.probabilities] * len(args.sources)
     if calibration:
         check_order(args.calibration, calibration, args.sources)
@@ -41,7 +38,7 @@ def run(args: Namespace) -> None:
 
     masks = masks_from(args)
     sources = read_sources(args, _labels(args), probabilities)
-    fused = replace(fuse(sources, args.rule, calibration, masks, **options), names=sources[0].names)
+    fused = fuse(sources, args.rule, calibration, masks, **options)
     write_detections(args.out, fused)
     print(f"{args.out}: {len(fused)} detections, fused by {description}.")
 

@@ -6,6 +6,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from fusion_heads import __version__
+from fusion_heads.compat.startup import explaining_opencv
 from fusion_heads.errors import InputError
 
 COMMANDS = {
@@ -29,8 +30,9 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if argv is None else list(argv)
     try:
-        args = _parser(arguments[0] if arguments else None).parse_args(arguments)
-        args.run(args)
+        with explaining_opencv():
+            args = _parser(arguments[0] if arguments else None).parse_args(arguments)
+            args.run(args)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

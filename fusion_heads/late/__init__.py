@@ -2,6 +2,7 @@
 
 from fusion_heads.data.io.detections import read_detections, write_detections
 from fusion_heads.late import rules as _built_in  # noqa: F401
+from fusion_heads.late.arrays import fuse_frame, weighted_boxes_fusion
 from fusion_heads.late.calibration.stored import Calibration
 from fusion_heads.late.clusters import Clusters, cluster
 from fusion_heads.late.contract import check_rule
@@ -15,7 +16,9 @@ __all__ = [
     "check_rule",
     "cluster",
     "fuse",
+    "fuse_frame",
     "read_detections",
     "rule",
+    "weighted_boxes_fusion",
     "write_detections",
 ]

@@ -8,12 +8,14 @@ import numpy as np
 
 from fusion_heads.errors import InputError
 from fusion_heads.late.sources import Weights, presence, source_weights
-from fusion_heads.structures.boxes import overlap
+from fusion_heads.structures.boxes import box_iou
 from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.structures.groups import batches, group_codes, ranked, runs
 
 BOX_FUSIONS = ("best", "mean", "score", "variance")
-IOUS = (0.3, 0.4, 0.5, 0.6, 0.7)  # what calibration tries, the same for every rule
+# What calibration tries, the same for every rule. It gives each source variances, from its errors.
+IOUS = (0.3, 0.4, 0.5, 0.6, 0.7)
+SEARCHED_BOXES = ("best", "score", "variance")
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,8 @@ class Clusters:
 
     sources: Sequence[Detections]
     weights: np.ndarray  # [S]
-    table: Detections  # every source's rows
-    votes: np.ndarray  # [M, S] rows of `table`, -1 where the source has none
+    detections: Detections  # every source's rows
+    votes: np.ndarray  # [M, S] rows of `detections`, -1 where the source has none
     best: np.ndarray  # [M] the row with the highest score
 
     @cached_property
@@ -34,12 +36,12 @@ class Clusters:
     @cached_property
     def present(self) -> np.ndarray:
         """[M, S] whether the source saw the image. One that is present and did not fire is silent."""
-        return presence(self.sources, self.table.image[self.best])
+        return presence(self.sources, self.detections.image[self.best])
 
     @cached_property
     def scores(self) -> np.ndarray:
         """[M, S] each source's score, 0 where it did not fire."""
-        return np.where(self.fired, self.table.scores[self.votes], 0.0)
+        return np.where(self.fired, self.detections.scores[self.votes], 0.0)
 
     def fused(self, scores: np.ndarray, boxes: str = "best") -> Detections:
         """One detection per cluster, with `scores` [M] and the best vote's label.
@@ -49,27 +51,31 @@ class Clusters:
         """
         if boxes not in BOX_FUSIONS:
             raise InputError(f"Unknown box fusion {boxes!r}. Use one of {', '.join(BOX_FUSIONS)}.")
-        kept = replace(self.table, posteriors=None, variances=None)[self.best]
+        kept = replace(self.detections, posteriors=None, variances=None)[self.best]
         if boxes == "best":
             return replace(kept, scores=scores)
         # A lone vote keeps its box, and most clusters are lone votes.
         shared = np.flatnonzero(self.fired @ np.ones(len(self.weights)) > 1)
-        if boxes == "variance" and len(self.table) and self.table.variances is None:
+        if boxes == "variance" and len(self.detections) and self.detections.variances is None:
             raise InputError("Box fusion by variance needs variances from every source. Use best, mean or score.")
         if len(shared):
             votes = self.votes[shared].T  # [S, shared]
-            weights = self._box_weights(boxes, votes) * ((votes >= 0) * self.weights[:, None])[..., None]
-            kept.boxes[shared] = (weights * self.table.boxes.take(votes, axis=0)).sum(axis=0) / weights.sum(axis=0)
+            of_source = np.where(votes >= 0, self.weights[:, None], 0)
+            weights = self._box_weights(boxes, votes) * of_source[..., None]
+            weighted = weights * self.detections.boxes.take(votes, axis=0)
+            kept.boxes[shared] = weighted.sum(axis=0) / weights.sum(axis=0)
         if boxes == "variance":  # sides averaged with different weights can cross
             kept.boxes[:, 2:] = np.maximum(kept.boxes[:, 2:], kept.boxes[:, :2])
         return replace(kept, scores=scores)
 
     def _box_weights(self, method: str, votes: np.ndarray) -> np.ndarray | float:
-        if method == "variance" and self.table.variances is not None:
-            return 1 / np.maximum(self.table.variances[votes], 1e-12)
-        if method == "score" and (self.table.scores < 0).any():
+        if method == "variance" and self.detections.variances is not None:
+            return 1 / np.maximum(self.detections.variances[votes], 1e-12)
+        if method == "mean":
+            return 1.0
+        if (self.detections.scores < 0).any():
             raise InputError("Box fusion by score needs scores of 0 or more. Use best or mean, or calibrate.")
-        return np.maximum(self.table.scores[votes], 1e-12)[..., None] if method == "score" else 1.0
+        return np.maximum(self.detections.scores[votes], 1e-12)[..., None]
 
 
 def cluster(
@@ -77,21 +83,22 @@ def cluster(
 ) -> Clusters:
     """Greedy clusters in each image: the best free box takes every free box whose IoU with it is over `iou`."""
     check_iou(iou)
-    table = concatenate(sources)
-    source = np.arange(len(sources)).repeat([len(detections) for detections in sources])
-    group = group_codes(table, across_classes)
-    order = ranked(table, group)
+    detections = concatenate(sources)
+    source = np.arange(len(sources)).repeat([len(one) for one in sources])
+    group = group_codes(detections, across_classes)
+    order = ranked(detections, group)
     group = group[order]
-    leader = np.empty(len(table), dtype=np.int64)
-    for part in batches(group):
-        leader[part] = part.start + _leaders(table.boxes.take(order[part], axis=0), group[part], iou)
+    leader = np.empty(len(detections), dtype=np.int64)
+    for rows in batches(group):
+        leader[rows] = rows.start + _leaders(detections.boxes.take(order[rows], axis=0), group[rows], iou)
 
-    leads = leader == np.arange(len(table))
+    leads = leader == np.arange(len(detections))
     # Rows are in order of falling score, so the first one of each cluster and source is its vote.
-    first = np.full(leads.sum() * len(sources), len(table))
-    np.minimum.at(first, (leads.cumsum() - 1)[leader] * len(sources) + source[order], np.arange(len(table)))
+    cluster_of_row = (leads.cumsum() - 1)[leader]
+    first = np.full(leads.sum() * len(sources), len(detections))
+    np.minimum.at(first, cluster_of_row * len(sources) + source[order], np.arange(len(detections)))
     votes = np.append(order, -1)[first].reshape(-1, len(sources))
-    return Clusters(sources, source_weights(weights, len(sources)), table, votes, order[leads])
+    return Clusters(sources, source_weights(weights, len(sources)), detections, votes, order[leads])
 
 
 def check_iou(iou: float) -> None:
@@ -109,7 +116,7 @@ def _leaders(boxes: np.ndarray, group: np.ndarray, iou: float) -> np.ndarray:
     sides = np.ascontiguousarray(boxes.T)  # [4, free]: each coordinate contiguous, which is faster
     while len(free):
         heads, sizes = runs(group)
-        left = overlap(sides.T, sides.take(heads, axis=1).repeat(sizes, axis=1).T) <= iou
+        left = box_iou(sides.T, sides.take(heads, axis=1).repeat(sizes, axis=1).T) <= iou
         left[heads] = False
         leader[free] = free[heads].repeat(sizes)
         rest = left.nonzero()[0]

@@ -1,37 +1,39 @@
 """Fitting a calibration on labelled validation data."""
 
-import itertools
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fusion_heads.errors import InputError
-from fusion_heads.late.calibration.stored import Calibration, ScoreMap
-from fusion_heads.late.probability import logistic_fit
-from fusion_heads.late.registry import RULES, Rule, box_rules, find_rule, fuse
+from fusion_heads.late.calibration.quality import Quality
+from fusion_heads.late.calibration.score_maps import ScoreMap, calibration_error, fit_score_map
+from fusion_heads.late.calibration.search import FOLDS, Search
+from fusion_heads.late.calibration.stored import Calibration
+from fusion_heads.late.calibration.validation import Validation, unfitted_maps
+from fusion_heads.late.registry import DEFAULT_RULE, RULES, Options, box_rules, find_rule
 from fusion_heads.metrics.scoring import Metric
-from fusion_heads.structures.detections import Detections, concatenate, outside_0_to_1
+from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.structures.ground_truth import Labels
 
 if TYPE_CHECKING:
     from fusion_heads.maps.views import Masks
 
-BINS = 15
-_ROWS_A_THREAD = 20_000
+# Score maps, box errors and fitted rules use every frame. Choosing among a few values needs far fewer.
+TUNING_BOXES = 16_000
+RANKING_BOXES = 64_000
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A calibration, with what it reached on the data that it was fitted on."""
+class CalibrationResult:
+    """A calibration, with what it reached on the validation data."""
 
     calibration: Calibration
     errors: dict[str, tuple[float, float]]  # source -> calibration error before and after
     scores: dict[str, float]  # rule -> the metric
+    tight_scores: dict[str, float]  # rule -> AP at IoUs that only a good box reaches; empty for the miss rate
+    frames: int  # how many the rules were scored on
 
 
 def calibrate(
@@ -41,14 +43,31 @@ def calibrate(
     rules: Sequence[str] | None = None,
     fixed: Mapping[str, Any] | None = None,
     masks: "Masks | None" = None,
-) -> Fit:
-    """Fit each source's score map, and then the constants of `rules` (all by default) that `fixed` leaves open."""
-    search = _Search(truth, sources, metric, fixed or {}, masks)
+) -> CalibrationResult:
+    """Fit each source's score map and box errors, and then the constants of `rules` that `fixed` leaves open.
+
+    The rules, all by default, are ranked. In each class, the best of them must then hold against each source alone.
+    """
+    validation, calibration = _with_fitted_sources(truth, sources, metric, masks)
     names = rules or (box_rules() if masks is None else list(RULES))
-    best = {name: search.best(name, search.settings(name)) for name in names}
-    ranking = sorted(best, key=lambda name: search.sign * best[name][0])
-    calibration = Calibration(search.maps, {name: best[name][1] for name in ranking})
-    return Fit(calibration, search.errors, {name: best[name][0] for name in ranking})
+    for_tuning, for_ranking = validation.sample(TUNING_BOXES), validation.sample(RANKING_BOXES)
+    tuning = Search(for_tuning, calibration, masks)
+    ranking = tuning if for_ranking is for_tuning else Search(for_ranking, calibration, masks)
+
+    settled = {name: tuning.tuned(find_rule(name), fixed or {}) for name in names}
+    qualities = {name: ranking.quality(find_rule(name), settled[name]) for name in names}
+    order = _best_first(qualities, favourite=DEFAULT_RULE if ranking.is_scarce else "stack")
+    calibration = _with_rules(calibration, validation, {name: settled[name] for name in order}, masks)
+    if not find_rule(order[0]).masks:
+        output = _output_map(validation, calibration)
+        calibration = replace(calibration, output=output, alone=ranking.sources_alone(qualities[order[0]]))
+
+    scores = {name: float(qualities[name].headline.mean()) for name in order}
+    tight_scores = {name: float(qualities[name].tight.mean()) for name in order}
+    if metric.lower_is_better:
+        scores, tight_scores = {name: 100 - score for name, score in scores.items()}, {}
+    errors = _calibration_errors(validation, sources, calibration)
+    return CalibrationResult(calibration, errors, scores, tight_scores, len(for_ranking.labels.images))
 
 
 def calibrate_rule(
@@ -59,120 +78,100 @@ def calibrate_rule(
     fixed: Mapping[str, Any],
     masks: "Masks | None" = None,
 ) -> Calibration:
-    """What `calibrate` fits for one rule. A rule with only one setting is not scored."""
-    search = _Search(truth, sources, metric, fixed, masks)
-    settings = search.settings(rule)
-    return Calibration(search.maps, {rule: search.best(rule, settings)[1] if len(settings) > 1 else settings[0]})
-
-
-class _Search:
-    """The sources' score maps, and each rule's best constants on the mapped scores."""
-
-    def __init__(
-        self,
-        truth: Labels,
-        sources: Mapping[str, Detections],
-        metric: Metric,
-        fixed: Mapping[str, Any],
-        masks: "Masks | None",
-    ) -> None:
-        self._metric, self._match, self._fixed, self._masks = metric, partial(metric.match, truth), fixed, masks
-        self.sign = 1 if metric.lower_is_better else -1
-        self.maps: list[ScoreMap] = []
-        self.errors: dict[str, tuple[float, float]] = {}
-        for name, source in sources.items():
-            matches = self._match(source)
-            scores, hit = source.scores[matches.rows], matches.hit
-            if hit.all() or not hit.any():
-                raise InputError(
-                    f"{name}: calibration needs both hits and false positives on {truth.path}. Check the split."
-                )
-            unfitted = ScoreMap(name, margins=bool(outside_0_to_1(source.scores).any()))
-            self.maps.append(fitted := _fit_map(unfitted, scores, hit))
-            before, after = (score_map.apply(source).scores[matches.rows] for score_map in (unfitted, fitted))
-            self.errors[name] = (calibration_error(before, hit), calibration_error(after, hit))
-        self._sources = Calibration(self.maps, {}).apply(list(sources.values()))
-        # NumPy lets go of the interpreter's lock for long enough only on large tables.
-        self._threads = min(8, os.cpu_count() or 1, 1 + sum(map(len, self._sources)) // _ROWS_A_THREAD)
-
-    def settings(self, rule: str) -> list[dict[str, Any]]:
-        with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(partial(self._completed, find_rule(rule)), candidates(rule, self._fixed)))
-
-    def best(self, rule: str, settings: list[dict[str, Any]]) -> tuple[float, dict[str, Any]]:
-        with ThreadPoolExecutor(self._threads) as pool:
-            scores = pool.map(partial(self._score, rule), settings)
-            return min(zip(scores, settings, strict=True), key=lambda pair: self.sign * pair[0])
-
-    def _score(self, rule: str, options: Mapping[str, Any]) -> float:
-        fused = fuse(self._sources, rule, **options, **find_rule(rule).keywords(self._masks))
-        return self._metric.headline(self._match(fused))
-
-    def _completed(self, rule: Rule, options: dict[str, Any]) -> dict[str, Any]:
-        """The options, with the constants that the rule learns for itself."""
-        if not rule.fit:
-            return options
-        settled = {key: options[key] for key in (*self._fixed, *rule.search)}
-        return options | rule.fit(self._match, *rule.inputs(self._sources, self._masks), **settled) | settled
-
-
-def candidates(name: str, fixed: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """The rule's options over its search grid. Its defaults come first, so they win a tie."""
-    chosen = find_rule(name)
-    yield dict(defaults := chosen.options(fixed))
-    grid = {key: values for key, values in chosen.search.items() if key not in fixed}
-    for values in itertools.product(*grid.values()):
-        if (options := defaults | dict(zip(grid, values, strict=True))) != defaults:
-            yield options
+    """What `calibrate` fits for one rule, which then serves every class. With nothing to choose, it is not scored."""
+    validation, calibration = _with_fitted_sources(truth, sources, metric, masks)
+    chosen, settled = find_rule(rule), dict(fixed)
+    if chosen.search.keys() - fixed.keys():
+        settled = Search(validation.sample(TUNING_BOXES), calibration, masks).tuned(chosen, fixed)
+    return _with_rules(calibration, validation, {rule: settled}, masks)
 
 
 class CrossValidation:
-    """A calibration for each fold, fitted on the other folds. Folds are runs of whole videos or frames."""
+    """A calibration for each fold, fitted on the other folds. Folds are runs of whole videos or frames.
+
+    With no `rule`, each fold has all that `calibrate` chooses.
+    """
 
     def __init__(
         self,
         truth: Labels,
         sources: Mapping[str, Detections],
         metric: Metric,
-        rule: str,
+        rule: str | None,
         fixed: Mapping[str, Any],
         masks: "Masks | None" = None,
-        folds: int = 5,
+        folds: int = FOLDS,
     ) -> None:
-        video = np.unique(truth.videos, return_inverse=True)[1]
-        self._truth, self._fold = truth, video * folds // (video.max() + 1)
+        validation = Validation.of(truth, list(sources.values()), metric)
+        self._labels, self._metric, self._fold = truth, metric, validation.folds(folds)
         if not self._fold.any():
-            raise InputError(f"{truth.path}: cross-validation needs at least two videos or frames.")
-        self.calibrations = {}
-        for fold in np.unique(self._fold):
-            others = {name: source[self._fold_of(source) != fold] for name, source in sources.items()}
-            rest = truth.only(self._fold != fold)
-            self.calibrations[int(fold)] = calibrate_rule(rest, others, metric, rule, fixed, masks)
+            raise InputError(f"{truth.path}: cross-validation needs at least two frames.")
+        self.calibrations: dict[int, Calibration] = {}
+        for fold in np.unique(self._fold).tolist():
+            rest = validation.only(self._fold != fold)
+            named = dict(zip(sources, rest.sources, strict=True))
+            if rule is None:
+                self.calibrations[fold] = calibrate(rest.labels, named, metric, None, fixed, masks).calibration
+            else:
+                self.calibrations[fold] = calibrate_rule(rest.labels, named, metric, rule, fixed, masks)
 
     def fuse(self, sources: Sequence[Detections], **keywords: Any) -> Detections:
         """Detections on the same frames, each fused with the calibration that did not see its labels."""
-        return concatenate(
-            [
-                calibration.fuse([source[self._fold_of(source) == fold] for source in sources], **keywords)
-                for fold, calibration in self.calibrations.items()
-            ]
-        )
-
-    def _fold_of(self, source: Detections) -> np.ndarray:
-        return self._fold[self._truth.frames_of(source.image)]
+        validation = Validation.of(self._labels, sources, self._metric)
+        parts = [
+            calibration.fuse(validation.only(self._fold == fold).sources, **keywords)
+            for fold, calibration in self.calibrations.items()
+        ]
+        return replace(concatenate(parts), names=self._labels.names)
 
 
-def calibration_error(probabilities: np.ndarray, hit: np.ndarray) -> float:
-    """Expected calibration error in percent: the gap between score and precision, over 15 equal bins."""
-    bins = np.minimum((probabilities * BINS).astype(int), BINS - 1)
-    return 100 * float(np.abs(np.bincount(bins, probabilities - hit)).sum() / len(hit))
+def _with_fitted_sources(
+    labels: Labels, sources: Mapping[str, Detections], metric: Metric, masks: "Masks | None"
+) -> tuple[Validation, Calibration]:
+    validation = Validation.of(labels, list(sources.values()), metric)
+    # A rule with masks weighs a score against the same evidence in every class, so the classes share one map.
+    return validation, validation.fit_sources(unfitted_maps(sources), by_class=masks is None)
 
 
-def _fit_map(unfitted: ScoreMap, scores: np.ndarray, hit: np.ndarray) -> ScoreMap:
-    """Platt scaling, with his softened targets so that separable data has a finite fit. The ranking is kept."""
-    inputs = unfitted.inputs(scores)
-    centre, scale = inputs.mean(), inputs.std() or 1.0
-    design = np.stack([(inputs - centre) / scale, np.ones(len(inputs))], axis=1)
-    target = np.where(hit, (hit.sum() + 1) / (hit.sum() + 2), 1 / ((~hit).sum() + 2))
-    slope, offset = logistic_fit(design, target, ridge=0)
-    return replace(unfitted, slope=float(slope / scale), offset=float(offset - slope * centre / scale))
+def _with_rules(
+    calibration: Calibration, validation: Validation, settled: Mapping[str, Options], masks: "Masks | None"
+) -> Calibration:
+    """The calibration with these rules, each of which learns what it can from every frame."""
+    sources = calibration.apply(validation.sources)
+    rules, states = {}, {}
+    for name, options in settled.items():
+        rules[name], state = find_rule(name).fit(validation.match, sources, masks, options)
+        if state is not None:
+            states[name] = state
+    return replace(calibration, rules=rules, states=states)
+
+
+def _output_map(validation: Validation, calibration: Calibration) -> ScoreMap | None:
+    """A rule's scores rank well but are no probabilities, and would not compare with those of a source alone."""
+    fused = calibration.fuse(validation.sources)
+    matches = validation.match(fused)
+    if matches.hit.all() or not matches.hit.any():
+        return None
+    [unfitted] = unfitted_maps({calibration.best_rule: fused})
+    return fit_score_map(unfitted, fused, matches, by_class=True)
+
+
+def _best_first(qualities: Mapping[str, Quality], favourite: str) -> list[str]:
+    """The best of a dozen near ties is mostly luck, so `favourite` stays first unless it is clearly beaten."""
+    order = sorted(qualities, key=lambda name: -qualities[name].value)
+    if favourite in qualities and not qualities[order[0]].beats(qualities[favourite]):
+        order.remove(favourite)
+        order.insert(0, favourite)
+    return order
+
+
+def _calibration_errors(
+    validation: Validation, sources: Mapping[str, Detections], calibration: Calibration
+) -> dict[str, tuple[float, float]]:
+    errors = {}
+    maps = zip(unfitted_maps(sources), calibration.sources, strict=True)
+    for (unfitted, fitted), source, matches in zip(maps, validation.sources, validation.matches, strict=True):
+        before = calibration_error(unfitted.apply(source).scores[matches.rows], matches.hit)
+        after = calibration_error(fitted.apply(source).scores[matches.rows], matches.hit)
+        errors[fitted.name] = (before, after)
+    return errors

@@ -38,6 +38,7 @@ def normalising(sources):
         ("score range", by_votes(lambda scores: scores.sum(axis=1))),
         ("empty input", by_votes(lambda scores: np.minimum(scores.max(axis=1), scores.max()))),
         ("order of sources", by_votes(lambda scores: scores[:, 0])),
+        ("order of rows", lambda sources: concatenate([source[:1] for source in sources])),
         ("no mutation", mutating),
         ("images apart", normalising),
         ("one vote a source", concatenate),
@@ -46,6 +47,11 @@ def normalising(sources):
 def test_each_broken_promise_is_caught(promise, function):
     rule("broken")(function)
     assert check_rule("broken")[promise]
+
+
+def test_a_class_that_cannot_store_its_state_is_refused():
+    with pytest.raises(InputError, match="needs the method state_dict"):
+        rule("forgetful")(type("Forgetful", (), {"fit": None, "__call__": None}))
 
 
 def test_a_name_cannot_be_taken_twice():

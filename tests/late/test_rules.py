@@ -1,6 +1,7 @@
 import math
 import tracemalloc
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,9 +9,11 @@ from tables import BOX, assert_same_rows, crowded, iou, rows_of, table
 
 from fusion_heads.data.synthetic.detections import SimulatedDetector, simulate
 from fusion_heads.errors import InputError
-from fusion_heads.late import fuse
-from fusion_heads.late.registry import box_rules
+from fusion_heads.late import fuse, rule
+from fusion_heads.late.registry import find_rule, plain_rules
+from fusion_heads.metrics import Metric
 from fusion_heads.structures.detections import Detections, concatenate
+from fusion_heads.structures.names import Names
 
 NEAR = [12, 10, 32, 70]
 
@@ -95,6 +98,56 @@ def test_consensus_decays_a_neighbour_that_is_no_vote():
     assert fused.scores == pytest.approx([0.9, 0.6 * math.exp(-((1 / 3) ** 2) / 0.5)])
 
 
+def test_proben_drops_weak_boxes_and_multiplies_the_rest_with_no_prior():
+    sources = [table((BOX, 0.8, 0), (BOX, 0.6, 1)), table((NEAR, 0.6, 0), (NEAR, 0.49, 1), (BOX, 0.3, 2))]
+    mean_box = np.average([BOX, NEAR], 0, [0.8, 0.6])
+    assert_same_rows(fuse(sources, "proben"), [(0, 1, 0.48 / 0.56, mean_box), (1, 1, 0.6, BOX)])
+
+
+def test_proben_normalises_the_product_of_posteriors():
+    first, second = np.array([0.1, 0.6, 0.3]), np.array([0.2, 0.7, 0.1])
+    fused = fuse([table((BOX, 0.6), posteriors=[first]), table((BOX, 0.7), posteriors=[second])], "proben")
+    np.testing.assert_allclose(fused.posteriors, [first * second / (first @ second)])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_mocae_equals_its_slow_version(seed):
+    _, sources = simulate(12, [SimulatedDetector()] * 2, seed, classes=2)
+    voters = rows_of(concatenate([replace(source, scores=0.8 * source.scores) for source in sources]))
+    free, expected = voters, []
+    while free := sorted((row for row in free if row[2] > 0.001), key=lambda row: row[2]):
+        best = free.pop()
+        near = [row for row in voters if row[:2] == best[:2] and iou(row[3], best[3]) > 0]
+        weights = [row[2] * math.exp(-((1 - iou(row[3], best[3])) ** 2) / 0.04) for row in near]
+        expected.append((*best[:3], np.average([row[3] for row in near], 0, weights)))
+        overlaps = [iou(row[3], best[3]) if row[:2] == best[:2] else 0 for row in free]
+        free = [(i, k, s * (1 - o) if o >= 0.3 else s, b) for (i, k, s, b), o in zip(free, overlaps, strict=True)]
+    fused = find_rule("mocae").run(sources, None, {}, {"curves": [[[0, 1], [0, 0.8]]] * 2})
+    assert_same_rows(fused, expected)
+
+
+def test_mocae_calibrates_a_score_to_the_iou_that_it_promises():
+    labels, _ = simulate(50, [], seed=0)
+    # The first copy of each object is exact, and the second covers half of it.
+    halves = np.hstack([labels.boxes[:, :3], labels.boxes[:, 1::2].mean(axis=1, keepdims=True)])
+    copies = [(labels.boxes, 0.4), (halves, 0.2)]
+    source = concatenate([Detections(labels.frame, b, np.full(len(b), s), labels.labels) for b, s in copies])
+    _, state = find_rule("mocae").fit(partial(Metric("coco").match, labels), [source], None, {})
+    np.testing.assert_allclose(np.interp([0.2, 0.4], *state["curves"][0]), [0.5, 1])
+
+
+def test_the_result_has_the_sources_names_and_frames_whatever_the_rule_returns():
+    rule("bare")(lambda sources: table((BOX, 0.5)))
+    names = Names({0: "a", 1: "b"}, {1: "person"})
+    fused = fuse([table((BOX, 0.5), seen=np.array([image, 0]), names=names) for image in (0, 1)], "bare")
+    assert (fused.names, fused.seen.tolist()) == (names, [0, 1])
+
+
+def test_margins_need_a_calibration():
+    with pytest.raises(InputError, match="Source 2 has scores outside"):
+        fuse([table((BOX, 0.5)), table((BOX, -3))], "bayes")
+
+
 def test_pool_keeps_everything():
     assert_same_rows(fuse([table((BOX, 0.5)), table((BOX, -3))], "pool"), [(0, 1, 0.5, BOX), (0, 1, -3, BOX)])
 
@@ -133,7 +186,7 @@ def test_source_weights(name, options, expected):
     assert fused.scores == pytest.approx([expected])
 
 
-@pytest.mark.parametrize("name", ["consensus", "bayes-silence", "wbf"])
+@pytest.mark.parametrize("name", ["blend", "consensus", "bayes-silence", "wbf"])
 def test_silence_lowers_a_score_and_absence_does_not(name):
     speaker, elsewhere = table((BOX, 0.8, 0)), table((BOX, 0.8, 1))
 
@@ -145,7 +198,7 @@ def test_silence_lowers_a_score_and_absence_does_not(name):
     assert score(replace(elsewhere, seen=np.array([1]))) == pytest.approx(0.8)
 
 
-@pytest.mark.parametrize("name", box_rules())
+@pytest.mark.parametrize("name", plain_rules())
 def test_string_ids_and_batch_boundaries_change_nothing(name, monkeypatch):
     _, sources = simulate(30, [SimulatedDetector()] * 2, seed=3, classes=2)
     expected = rows_of(fuse(sources, name))

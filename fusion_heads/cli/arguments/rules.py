@@ -4,12 +4,18 @@ import json
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from fusion_heads.cli.arguments.key_values import key_values
 from fusion_heads.errors import InputError
+from fusion_heads.key_values import key_values
+from fusion_heads.late import Calibration
+from fusion_heads.late.registry import DEFAULT_RULE, find_rule
+
+
+def add_plugins(parser: ArgumentParser) -> None:
+    parser.add_argument("--plugin", action="append", default=[], help="a .py file or module that defines rules")
 
 
 def add_rule_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--plugin", action="append", default=[], help="a .py file or module that defines rules")
+    add_plugins(parser)
     parser.add_argument("--option", action="append", default=[], metavar="KEY=VALUE", help="any option of the rule")
 
 
@@ -37,3 +43,19 @@ def masks_from(args: Namespace) -> Any:
 def describe_rule(rule: str, options: dict[str, Any]) -> str:
     settings = ", ".join(f"{key}={value}" for key, value in options.items() if value is not None)
     return f"{rule} ({settings})" if settings else rule
+
+
+def describe_fusion(rule: str | None, calibration: Calibration | None, options: dict[str, Any]) -> str:
+    """What `fuse` does with these arguments."""
+    name = rule or (calibration.best_rule if calibration else DEFAULT_RULE)
+    fitted = calibration.rules.get(name, {}) if calibration else {}
+    text = describe_rule(name, find_rule(name).options(fitted | options))
+    if rule:
+        return text
+    if not calibration:
+        return f"{text}, the default rule"
+    exceptions = [
+        f"; {calibration.classes.get(category, category)} is from {calibration.sources[index].name} alone"
+        for category, index in calibration.alone.items()
+    ]
+    return f"{text}, the rule that did best on validation{''.join(exceptions)}"

@@ -74,6 +74,3 @@ def simulate(
     sizes = np.tile([640.0, 512.0], (frames, 1))
     truth = Labels(Path("generated"), names, ids, sizes, ids, {}, frame[real], boxes[real], label[real], none > 0, none)
     return truth, sources
-
-
-Habits = SimulatedDetector

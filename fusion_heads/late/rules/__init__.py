@@ -1,3 +1,17 @@
 """The built-in rules, one to a file."""
 
-from fusion_heads.late.rules import average, bayes, bayes_silence, consensus, context, nms, pool, soft_nms, wbf  # noqa: F401
+from fusion_heads.late.rules import (  # noqa: F401
+    average,
+    bayes,
+    bayes_silence,
+    blend,
+    consensus,
+    context,
+    mocae,
+    nms,
+    pool,
+    proben,
+    soft_nms,
+    stack,
+    wbf,
+)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from fusion_heads.late.clusters import IOUS, cluster
+from fusion_heads.late.clusters import IOUS, SEARCHED_BOXES, cluster
 from fusion_heads.late.registry import rule
 from fusion_heads.late.sources import Weights
 from fusion_heads.structures.detections import Detections
 
 
-@rule("average", search={"iou": IOUS})
+@rule("average", search={"iou": IOUS, "boxes": SEARCHED_BOXES})
 def average(
     sources: Sequence[Detections], iou: float = 0.5, boxes: str = "best", weights: Weights = None
 ) -> Detections:

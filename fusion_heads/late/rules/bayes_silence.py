@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fusion_heads.late.clusters import IOUS, cluster
+from fusion_heads.late.clusters import IOUS, SEARCHED_BOXES, cluster
 from fusion_heads.late.probability import PRIORS, check_probability, logit, sigmoid
 from fusion_heads.late.registry import rule
 from fusion_heads.late.sources import Weights
 from fusion_heads.structures.detections import Detections
 
 
-@rule("bayes-silence", search={"prior": PRIORS, "miss": (0.1, 0.3, 0.7), "iou": IOUS})
+@rule("bayes-silence", search={"prior": PRIORS, "miss": (0.1, 0.3, 0.7), "iou": IOUS, "boxes": SEARCHED_BOXES})
 def bayes_silence(
     sources: Sequence[Detections],
     prior: float = 0.05,
@@ -28,4 +28,5 @@ def bayes_silence(
     check_probability("miss", miss)
     clusters = cluster(sources, iou, weights)
     evidence = np.maximum(logit(clusters.scores) - logit(prior), np.log(miss))  # [M, S]
-    return clusters.fused(sigmoid(logit(prior) + (evidence * clusters.present) @ clusters.weights), boxes)
+    log_odds = logit(prior) + np.where(clusters.present, evidence, 0) @ clusters.weights
+    return clusters.fused(sigmoid(log_odds), boxes)

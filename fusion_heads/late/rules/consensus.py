@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from fusion_heads.errors import InputError
-from fusion_heads.late.clusters import IOUS, cluster
+from fusion_heads.late.clusters import IOUS, SEARCHED_BOXES, cluster
 from fusion_heads.late.registry import rule
-from fusion_heads.late.soft_nms import SIGMAS, decay
+from fusion_heads.late.soft_nms import SIGMAS, gaussian, soft_nms
 from fusion_heads.late.sources import Weights
 from fusion_heads.structures.detections import Detections
 
 
-@rule("consensus", search={"power": (0.5, 1.0, 2.0, 4.0, 8.0), "sigma": SIGMAS, "iou": IOUS})
+@rule("consensus", search={"power": (0.5, 1.0, 2.0, 4.0, 8.0), "sigma": SIGMAS, "iou": IOUS, "boxes": SEARCHED_BOXES})
 def consensus(
     sources: Sequence[Detections],
     power: float = 4.0,
@@ -29,4 +29,5 @@ def consensus(
         raise InputError(f"power must be from 0.05 to 20, not {power}.")
     clusters = cluster(sources, iou, weights)
     mean = clusters.scores**power @ clusters.weights / (clusters.present @ clusters.weights)
-    return decay(clusters.fused(np.minimum(mean, 1) ** (1 / power), boxes), sigma)
+    scores = np.minimum(mean, 1) ** (1 / power)
+    return soft_nms(clusters.fused(scores, boxes), gaussian(sigma))

@@ -3,7 +3,7 @@
 log-odds = trust * logit(score) + offset + the weighted evidence of the class's mask, once that is moved back
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,20 +11,19 @@ import numpy as np
 
 from fusion_heads.errors import InputError
 from fusion_heads.late.probability import logistic_fit, logit, sigmoid
-from fusion_heads.late.registry import rule
+from fusion_heads.late.registry import Matcher, rule
 from fusion_heads.late.rules.nms import nms
 from fusion_heads.structures.detections import Detections
 
 if TYPE_CHECKING:
     from fusion_heads.maps.views import Masks
-    from fusion_heads.metrics.matching import Matches
 
 REACH = 0.1
-WEIGHTS = ("trust", "offset", "absent", "visible", "inside", "around", "overlap", "beaten", "proposed", "doubt")
+COEFFICIENTS = ("trust", "offset", "absent", "visible", "inside", "around", "overlap", "beaten", "proposed", "doubt")
 
 
 def fit(
-    match: Callable[[Detections], "Matches"],
+    match: Matcher,
     sources: Sequence[Detections],
     masks: "Masks",
     reach: float = REACH,
@@ -32,14 +31,14 @@ def fit(
     **fixed: float,
 ) -> dict[str, float]:
     """Logistic regression, in which each class counts as much as it does in the mean AP."""
-    table, design = _candidates(sources, masks, reach, propose)
-    matches = match(table)
+    detections, design = _candidates(sources, masks, reach, propose)
+    matches = match(detections)
     objects = matches.truth.labels[~matches.truth.ignore]
-    counts = np.bincount(objects, minlength=table.labels.max(initial=0) + 1) + 1.0
+    counts = np.bincount(objects, minlength=detections.labels.max(initial=0) + 1) + 1.0
     importance = len(objects) / len(matches.truth.classes) / counts[matches.labels]
-    held = {WEIGHTS.index(name): value for name, value in fixed.items()}
-    weights = logistic_fit(design[matches.rows], matches.hit, importance, fixed=held)
-    return dict(zip(WEIGHTS if propose else WEIGHTS[:-2], weights.round(3).tolist(), strict=False))
+    held = {COEFFICIENTS.index(name): value for name, value in fixed.items()}
+    coefficients = logistic_fit(design[matches.rows], matches.hit, importance, fixed=held)
+    return dict(zip(COEFFICIENTS if propose else COEFFICIENTS[:-2], coefficients.round(3).tolist(), strict=False))
 
 
 @rule("context", masks=True, fit=fit)
@@ -63,18 +62,18 @@ def context(
 
     The other options weigh that evidence. Their defaults were fitted on isaid1500's validation split.
     """
-    table, design = _candidates(sources, masks, reach, propose)
-    weights = [trust, offset, absent, visible, inside, around, overlap, beaten, proposed, doubt]
-    return replace(table, scores=sigmoid(design @ weights), posteriors=None)
+    detections, design = _candidates(sources, masks, reach, propose)
+    coefficients = [trust, offset, absent, visible, inside, around, overlap, beaten, proposed, doubt]
+    return replace(detections, scores=sigmoid(design @ coefficients), posteriors=None)
 
 
 def _candidates(
     sources: Sequence[Detections], masks: "Masks", reach: float, propose: bool
 ) -> tuple[Detections, np.ndarray]:
-    """The boxes to score, and a column for each of `WEIGHTS`."""
+    """The boxes to score, and a column for each of `COEFFICIENTS`."""
     from fusion_heads.maps.evidence import mask_evidence  # OpenCV is slow to import, and no other rule needs it
 
     if not 0 <= reach <= 1:
         raise InputError(f"reach must be from 0 to 1, not {reach}.")
-    table, evidence = mask_evidence(nms(sources), masks, reach, propose)
-    return table, np.column_stack([logit(table.scores), np.ones(len(table)), evidence])
+    detections, evidence = mask_evidence(nms(sources), masks, reach, propose)
+    return detections, np.column_stack([logit(detections.scores), np.ones(len(detections)), evidence])

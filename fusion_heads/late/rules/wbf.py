@@ -7,10 +7,10 @@ import numpy as np
 
 from fusion_heads.late.clusters import IOUS, check_iou
 from fusion_heads.late.registry import rule
+from fusion_heads.late.running_clusters import running_clusters
 from fusion_heads.late.sources import Weights, presence, source_weights
-from fusion_heads.structures.boxes import overlap
 from fusion_heads.structures.detections import Detections, concatenate
-from fusion_heads.structures.groups import batches, first_maximum, group_codes, ranges, ranked, runs
+from fusion_heads.structures.groups import group_codes, ranked
 
 
 @rule("wbf", one_vote=False, search={"iou": IOUS})
@@ -21,47 +21,17 @@ def wbf(sources: Sequence[Detections], iou: float = 0.55, weights: Weights = Non
     """
     check_iou(iou)
     factors = source_weights(weights, len(sources))
-    table = concatenate(sources)
-    weighted = table.scores * factors.repeat([len(source) for source in sources])
-    table = replace(table, scores=weighted, posteriors=None, variances=None)
-    group = group_codes(table)
-    order = ranked(table, group)
-    table, group = table[order], group[order]
-    members = np.zeros(len(table))
-    for part in batches(group):
-        members[part] = _merge_in_place(table.boxes[part], table.scores[part], group[part], iou)
+    detections = concatenate(sources)
+    weighted = detections.scores * factors.repeat([len(source) for source in sources])
+    detections = replace(detections, scores=weighted, posteriors=None, variances=None)
+    group = group_codes(detections)
+    order = ranked(detections, group)
+    cluster, boxes, totals = running_clusters(detections.boxes.take(order, axis=0), weighted[order], group[order], iou)
 
-    table, members = table[members > 0], members[members > 0]
-    present = presence(sources, table.image)
-    scores = table.scores / members * np.minimum(members, present.sum(axis=1)) / (present @ factors)
-    return replace(table, scores=np.minimum(scores, 1))
-
-
-def _merge_in_place(boxes: np.ndarray, scores: np.ndarray, group: np.ndarray, iou: float) -> np.ndarray:
-    """Leave each group's fused boxes and summed scores in its first rows, and return each row's member count.
-
-    Pass n places the n-th box of every group.
-    """
-    starts, sizes = runs(group)
-    longest_first = np.argsort(-sizes)
-    starts, sizes = starts[longest_first], sizes[longest_first]
-    members, made = np.zeros(len(scores)), np.ones(len(starts), dtype=np.int64)
-    members[starts] = 1
-    sides = np.ascontiguousarray(boxes.T)  # [4, N]
-    for n, active in enumerate((-sizes).searchsorted(-np.arange(1, sizes[0])), 1):
-        starts, made = starts[:active], made[:active]
-        box, score = sides.take(starts + n, axis=1), scores[starts + n]
-        slots = ranges(starts, made)
-        overlaps = overlap(sides.take(slots, axis=1).T, box.repeat(made, axis=1).T)
-        best = first_maximum(overlaps, made.cumsum() - made, made)
-        joins = overlaps[best] > iou
-        slot = np.where(joins, slots[best], starts + made)
-
-        total = scores[slot] * joins + score
-        share = np.where(joins, score / np.maximum(total, 1e-300), 1)
-        sides[:, slot] = sides.take(slot, axis=1) * (1 - share) + box * share
-        scores[slot] = total
-        members[slot] += 1
-        made += ~joins
-    boxes[:] = sides.T
-    return members
+    members = np.bincount(cluster)
+    any_member = np.empty(len(totals), dtype=np.int64)
+    any_member[cluster] = order
+    fused = detections[any_member]
+    present = presence(sources, fused.image)
+    scores = totals / members * np.minimum(members, present.sum(axis=1)) / (present @ factors)
+    return replace(fused, boxes=boxes, scores=np.minimum(scores, 1))
