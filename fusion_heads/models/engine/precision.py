@@ -4,6 +4,7 @@ from functools import cache
 
 import torch
 
+from fusion_heads.compat.devices import cpu_computes_in_bf16
 from fusion_heads.errors import InputError
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -24,16 +25,18 @@ def dtype_for(precision: str, device: torch.device) -> torch.dtype:
 
 
 def computing_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
-    reduced = dtype != torch.float32
+    reduced = dtype in (torch.bfloat16, torch.float16)
     # The cache would hand a weight that was first cast without gradients to the layers that need them.
     return torch.autocast(device.type, dtype if reduced else None, enabled=reduced, cache_enabled=False)
 
 
 @cache
 def _native(device: torch.device) -> str:
-    if device.type == "cuda":
-        major = torch.cuda.get_device_capability(device)[0]
-        return "bf16" if major >= 8 else "fp16" if major == 7 else "fp32"
-    # Every processor with AMX has these instructions too. A torch too old to tell stays in fp32.
-    has_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)
-    return "bf16" if device.type == "cpu" and has_bf16() else "fp32"
+    if device.type == "cpu":
+        return "bf16" if cpu_computes_in_bf16() else "fp32"
+    if device.type != "cuda":
+        return "fp32"
+    major = torch.cuda.get_device_capability(device)[0]
+    if major >= 8:
+        return "bf16"
+    return "fp16" if major == 7 else "fp32"

@@ -25,10 +25,15 @@ class FastResNet(ResNet):
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
         if not self._plain:
             return super().forward(x)
+        x = conv_norm(self.conv1, self.norm1, x).contiguous(memory_format=torch.channels_last)
         # Pooling commutes with ReLU, and leaves it a quarter of the work.
-        x = self.maxpool(conv_norm(self.conv1, self.norm1, x).contiguous(memory_format=torch.channels_last)).relu_()
-        levels = [x := getattr(self, name)(x) for name in self.res_layers]
-        return tuple(level for index, level in enumerate(levels) if index in self.out_indices)
+        x = self.maxpool(x).relu_()
+        levels = []
+        for index, name in enumerate(self.res_layers):
+            x = getattr(self, name)(x)
+            if index in self.out_indices:
+                levels.append(x)
+        return tuple(levels)
 
 
 class _FoldedBasicBlock(BasicBlock):
@@ -39,7 +44,8 @@ class _FoldedBasicBlock(BasicBlock):
 
 class _FoldedBottleneck(Bottleneck):
     def forward(self, x: Tensor) -> Tensor:
-        out = conv_norm(self.conv2, self.norm2, conv_norm(self.conv1, self.norm1, x).relu_()).relu_()
+        out = conv_norm(self.conv1, self.norm1, x).relu_()
+        out = conv_norm(self.conv2, self.norm2, out).relu_()
         return conv_norm(self.conv3, self.norm3, out).add_(_shortcut(self, x)).relu_()
 
 

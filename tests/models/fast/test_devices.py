@@ -8,7 +8,7 @@ from detectors import DEVICES, batch, build, config
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from fusion_heads.models import precision
+from fusion_heads.models.engine import precision
 from fusion_heads.models.fast import nms
 from fusion_heads.models.fast.detector import FastFasterRCNN
 from fusion_heads.models.fast.pyramid import Pyramid
@@ -91,42 +91,78 @@ def test_the_rpn_loss_runs_on_a_device_that_holds_no_data():
     assert model.rpn_head.rpn_conv.weight.grad.is_meta
 
 
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", ["bf16", "fp16"])
-@pytest.mark.parametrize("fp32_neck", [False, True])
-def test_in_16_bits_boxes_scores_and_losses_stay_in_fp32(name, fp32_neck, device):
+def tiny_detector(device, fp32_neck):
     """Under autocast a GPU's GroupNorm returns fp32, and a CPU's 16 bits."""
     cfg = config("demo/early_tiny", model__precision="fp32")
     model = build(cfg).to(device)
-    data = model.data_preprocessor(batch(cfg), True)
     if fp32_neck:
         model.neck.register_forward_hook(lambda module, args, levels: tuple(level.float() for level in levels))
-    hidden = []
-    model.roi_head.bbox_head.shared_fcs[0].register_forward_hook(lambda module, args, out: hidden.append(out.dtype))
-    losses = []
+    return model, model.data_preprocessor(batch(cfg), True)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["bf16", "fp16"])
+@pytest.mark.parametrize("fp32_neck", [False, True])
+def test_losses_in_16_bits_are_within_one_rounding_of_those_in_fp32(name, fp32_neck, device, monkeypatch):
+    """On the same proposals. Rounding reorders them, and another sample of RoIs has another loss."""
+    model, data = tiny_detector(device, fp32_neck)
+    proposals, propose = [], model.rpn_head.propose
+
+    def first_proposals(*arguments):
+        proposals.append(propose(*arguments))
+        return proposals[0]
+
+    monkeypatch.setattr(model.rpn_head, "propose", first_proposals)
+    losses = {}
     for model.precision in ("fp32", name):
         torch.manual_seed(0)
-        losses.append({key: value for key, value in model(**data, mode="loss").items() if key != "acc"})
-    assert hidden == [torch.float32, precision.DTYPES[name]]
-    torch.testing.assert_close(losses[1], losses[0], rtol=0.3, atol=0.05)  # dtypes too
-    sum(losses[1].values()).backward()
+        losses[model.precision] = {key: value for key, value in model(**data, mode="loss").items() if key != "acc"}
+    tolerance = torch.finfo(precision.DTYPES[name]).eps / 4  # a loss is a mean, in which roundings mostly cancel
+    torch.testing.assert_close(losses[name], losses["fp32"], rtol=tolerance, atol=0)  # dtypes too
+    sum(losses[name].values()).backward()
     assert all(weight.grad.isfinite().all() for weight in model.parameters())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["bf16", "fp16"])
+@pytest.mark.parametrize("fp32_neck", [False, True])
+def test_in_16_bits_boxes_and_scores_stay_in_fp32(name, fp32_neck, device):
+    model, data = tiny_detector(device, fp32_neck)
+    model.precision = name
+    hidden = []
+    model.roi_head.bbox_head.shared_fcs[0].register_forward_hook(lambda module, args, out: hidden.append(out.dtype))
     with torch.no_grad():
-        found = model.eval()(**data, mode="predict")[0].pred_instances
-    assert {found[key].dtype for key in ("bboxes", "scores", "posteriors", "variances")} == {torch.float32}
-    assert (found.scores != found.scores.to(precision.DTYPES[name]).float()).any()
+        predictions = model.eval()(**data, mode="predict")[0].pred_instances
+    assert hidden == [precision.DTYPES[name]]
+    assert {predictions[key].dtype for key in ("bboxes", "scores", "posteriors", "variances")} == {torch.float32}
+    assert (predictions.scores != predictions.scores.to(precision.DTYPES[name]).float()).any()
 
 
-@pytest.mark.parametrize(("major", "wanted"), [(6, "fp32"), (7, "fp16"), (8, "bf16"), (9, "bf16")])
-def test_auto_follows_the_gpu(major, wanted, monkeypatch):
+@pytest.mark.parametrize(("major", "expected"), [(6, "fp32"), (7, "fp16"), (8, "bf16"), (9, "bf16")])
+def test_auto_follows_the_gpu(major, expected, monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (major, 0))
-    assert precision._native.__wrapped__(torch.device("cuda")) == wanted
+    assert precision._native.__wrapped__(torch.device("cuda")) == expected
 
 
-@pytest.mark.parametrize(("native", "wanted"), [(False, "fp32"), (True, "bf16")])
-def test_auto_follows_the_cpu(native, wanted, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)  # fails if torch drops it
-    assert precision._native.__wrapped__(torch.device("cpu")) == wanted
+@pytest.mark.parametrize(
+    ("in_hardware", "torch_uses", "onednn_limit", "expected"),
+    [
+        (True, "AVX512", "", "bf16"),
+        (True, "AVX512", "AVX512_CORE_BF16", "bf16"),
+        (False, "AVX512", "", "fp32"),
+        (True, "DEFAULT", "", "fp32"),
+        (True, "AVX512", "SSE41", "fp32"),
+        (True, "AVX512", "avx512_core", "fp32"),
+    ],
+)
+def test_auto_picks_bf16_on_a_cpu_only_where_it_is_not_emulated(
+    in_hardware, torch_uses, onednn_limit, expected, monkeypatch
+):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: in_hardware)  # fails if torch drops it
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: torch_uses)
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", onednn_limit)
+    monkeypatch.delenv("DNNL_MAX_CPU_ISA", raising=False)
+    assert precision._native.__wrapped__(torch.device("cpu")) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,26 @@
-"""The fast detector against the stock one, from the same weights and the same samples."""
+"""The fast detector against the stock one, from the same weights and the same samples.
+
+Both run in float64. In fp32, rounding now and then tips a ReLU, a maximum or a ranking the other way, on inputs that
+differ from one CPU to the next, and a tolerance wide enough for that would hide a real fault.
+"""
 
 import copy
+from functools import partialmethod
+from unittest.mock import Mock
 
 import pytest
 import torch
 from detectors import DEVICES, build, config
-from mmdet.models.task_modules import RandomSampler
+from mmdet.models.task_modules import AnchorGenerator, RandomSampler
 from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
+from fusion_heads.models.engine import precision
+from fusion_heads.models.fast import resnet
+from fusion_heads.models.fast.cpu import convolution
 from fusion_heads.models.fast.detector import FastFasterRCNN
 
-pytestmark = pytest.mark.usefixtures("exact_fp32")
+TOLERANCE = 1e-13  # relative; the largest error seen is 1e-14, some fifty roundings of a float64
 # Counted boxes and ignore regions, for images of 160x128 and 96x70.
 SCENES = {
     "plain": [([[10, 12, 60, 70], [40, 30, 150, 120]], []), ([[5, 5, 50, 60]], [])],
@@ -24,6 +33,19 @@ SCENES = {
     "tiny and crossing": [([[20, 20, 20.5, 21], [-30, -10, 40, 50], [130, 90, 200, 160]], []), ([[90, 2, 93, 4]], [])],
     "crowd": [([[x, y, x + 24, y + 30] for x in range(0, 130, 16) for y in range(0, 90, 18)], []), ([], [])],
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _in_float64():
+    """Everything that names fp32 gets float64: `float()`, the anchors, and the epsilon that stock losses add."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch.Tensor, "float", torch.Tensor.double)
+        patch.setitem(precision.DTYPES, "fp32", torch.float64)
+        patch.setattr(AnchorGenerator, "grid_priors", partialmethod(AnchorGenerator.grid_priors, dtype=torch.float64))
+        patch.setattr(torch, "finfo", lambda dtype, finfo=torch.finfo: finfo(torch.float64))
+        torch.set_default_dtype(torch.float64)
+        yield
+        torch.set_default_dtype(torch.float32)
 
 
 @pytest.fixture
@@ -77,23 +99,29 @@ def losses_and_gradients(model, data):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("scene", SCENES)
-def test_losses_and_gradients_match(pair, same_samples, scene, device):
-    def worst_error(seed):
-        ours, theirs = (losses_and_gradients(model.to(device), frames(scene, seed)) for model in pair)
-        assert ours.keys() == theirs.keys()
-        return max(
-            ((ours[key] - wanted).norm() / wanted.norm().clamp(min=1e-9)).item() for key, wanted in theirs.items()
-        )
-
-    # Now and then rounding tips a ReLU, a maximum or a ranking the other way. A fault would show on every input.
-    assert any(worst_error(seed) < 1e-4 for seed in range(3))
+@pytest.mark.parametrize(("seed", "scene"), list(enumerate(SCENES)))
+def test_losses_and_gradients_match(pair, same_samples, seed, scene, device):
+    ours, theirs = (losses_and_gradients(model.to(device), frames(scene, seed)) for model in pair)
+    assert ours.keys() == theirs.keys()
+    errors = {key: ((ours[key] - theirs[key]).norm() / theirs[key].norm().clamp(min=1e-9)).item() for key in theirs}
+    assert {key: error for key, error in errors.items() if not error < TOLERANCE} == {}
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_detections_match(pair, device):
     with torch.no_grad():
-        found, wanted = (model.to(device).eval().val_step(frames("plain")) for model in pair)
-    for ours, theirs in zip(found, wanted, strict=True):
+        fast, stock = (model.to(device).eval().val_step(frames("plain")) for model in pair)
+    for ours, theirs in zip(fast, stock, strict=True):
         assert len(theirs.pred_instances) > 5
-        torch.testing.assert_close(ours.pred_instances.to_dict(), theirs.pred_instances.to_dict(), rtol=1e-3, atol=1e-3)
+        for key, expected in theirs.pred_instances.items():
+            tolerance = TOLERANCE * expected.abs().max().item()
+            torch.testing.assert_close(ours.pred_instances[key], expected, rtol=0, atol=tolerance)
+
+
+def test_the_comparison_covers_each_way_in_which_a_cpu_convolves(pair, monkeypatch):
+    calls = {}
+    for module, name in ((convolution, "winograd"), (convolution, "as_product"), (resnet, "convolve")):
+        calls[name] = Mock(wraps=getattr(module, name))
+        monkeypatch.setattr(module, name, calls[name])
+    losses_and_gradients(pair[0].cpu(), frames("plain"))
+    assert [name for name, function in calls.items() if not function.called] == []

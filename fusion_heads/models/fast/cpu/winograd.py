@@ -4,7 +4,7 @@ Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks", CVPR 2016.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -13,15 +13,21 @@ from torch import Tensor
 _TILES_AT_ONCE = 192  # so that the transformed tiles stay in the cache
 
 
-def _transforms() -> tuple[Tensor, ...]:
-    """Toom-Cook at five points and infinity, in two dimensions: for filters, input tiles and output tiles."""
+class _Transforms(NamedTuple):
+    filter: Tensor  # [36, 9]
+    input: Tensor  # [36, 36]
+    output: Tensor  # [16, 36]
+
+
+def _toom_cook(dtype: torch.dtype) -> _Transforms:
+    """At five points and infinity, in two dimensions."""
     points = torch.tensor([0, 1, -1, 0.5, -2], dtype=torch.float64)
     six, four, three = (torch.cat([points[:, None] ** torch.arange(n), torch.eye(n)[-1:]]) for n in (6, 4, 3))
     matrices = (three, torch.linalg.inv(six).T.contiguous(), four.T.contiguous())
-    return tuple(torch.kron(matrix, matrix).float() for matrix in matrices)
+    return _Transforms(*(torch.kron(matrix, matrix).to(dtype) for matrix in matrices))
 
 
-_FILTER, _INPUT, _OUTPUT = _transforms()  # [36, 9], [36, 36], [16, 36]
+_TRANSFORMS = {dtype: _toom_cook(dtype) for dtype in (torch.float32, torch.float64)}
 
 
 def winograd(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -33,10 +39,11 @@ class _Winograd(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(inputs, weight)
+        transforms = _TRANSFORMS[weight.dtype]
         filters = _transformed_filters(weight)
         output = _channels_last(inputs, len(weight))
         for band in _bands(inputs):
-            tiles = _OUTPUT @ (_transformed_tiles(inputs, band) @ filters.mT).flatten(1)
+            tiles = transforms.output @ (_transformed_tiles(inputs, band) @ filters.mT).flatten(1)
             target = output[:, :, band].permute(0, 2, 3, 1)
             batch, height, width, channels = target.shape
             pixels = tiles.view(4, 4, batch, -(-height // 4), -1, channels).permute(2, 3, 0, 4, 1, 5)
@@ -51,26 +58,31 @@ class _Winograd(torch.autograd.Function):
         inputs, weight = ctx.saved_tensors
         batch, channels, height, width = inputs.shape
         for_inputs, for_weight, for_bias = ctx.needs_input_grad
+        transforms = _TRANSFORMS[weight.dtype]
         filters = _transformed_filters(weight)
         grad_filters = torch.empty_like(filters)
         grad_padded = inputs.new_zeros(batch, 4 * -(-height // 4) + 2, 4 * -(-width // 4) + 2, channels)
         for band in _bands(inputs):
             tiles = _tiles(grad, band, margin=0)
-            products = (_OUTPUT.T @ tiles.reshape(16, -1)).view(36, -1, len(weight))
+            products = (transforms.output.T @ tiles.reshape(16, -1)).view(36, -1, len(weight))
             if for_weight:
-                grad_filters.baddbmm_(products.mT, _transformed_tiles(inputs, band), beta=int(band.start > 0))
+                carried = 1 if band.start > 0 else 0  # the first band overwrites the empty tensor
+                grad_filters.baddbmm_(products.mT, _transformed_tiles(inputs, band), beta=carried)
             if for_inputs:
-                spread = (_INPUT.T @ (products @ filters).flatten(1)).view(6, 6, *tiles.shape[2:5], channels)
+                spread = (transforms.input.T @ (products @ filters).flatten(1)).view(6, 6, *tiles.shape[2:5], channels)
                 windows = _windows(grad_padded[:, band.start : band.stop + 2], 6)
                 # Neighbouring tiles share two rows and two columns, so they are added in four disjoint parts.
                 for rows in (slice(4), slice(4, 6)):
                     for columns in (slice(4), slice(4, 6)):
                         windows[rows, columns].add_(spread[rows, columns])
-        return (
-            grad_padded[:, 1 : height + 1, 1 : width + 1].permute(0, 3, 1, 2) if for_inputs else None,
-            (_FILTER.T @ grad_filters.flatten(1)).view(3, 3, -1, channels).permute(2, 3, 0, 1) if for_weight else None,
-            grad.sum((0, 2, 3)) if for_bias else None,
-        )
+        grad_inputs = grad_weight = grad_bias = None
+        if for_inputs:
+            grad_inputs = grad_padded[:, 1 : height + 1, 1 : width + 1].permute(0, 3, 1, 2)
+        if for_weight:
+            grad_weight = (transforms.filter.T @ grad_filters.flatten(1)).view(3, 3, -1, channels).permute(2, 3, 0, 1)
+        if for_bias:
+            grad_bias = grad.sum((0, 2, 3))
+        return grad_inputs, grad_weight, grad_bias
 
 
 def _channels_last(like: Tensor, channels: int) -> Tensor:
@@ -86,11 +98,13 @@ def _bands(inputs: Tensor) -> Iterator[slice]:
 
 
 def _transformed_filters(weight: Tensor) -> Tensor:
-    return (_FILTER @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(36, *weight.shape[:2])  # [36, out, in]
+    taps = weight.permute(2, 3, 0, 1).reshape(9, -1)
+    return (_TRANSFORMS[weight.dtype].filter @ taps).view(36, *weight.shape[:2])  # [36, out, in]
 
 
 def _transformed_tiles(inputs: Tensor, band: slice) -> Tensor:
-    return (_INPUT @ _tiles(inputs, band, margin=1).reshape(36, -1)).view(36, -1, inputs.shape[1])  # [36, tiles, in]
+    tiles = _tiles(inputs, band, margin=1).reshape(36, -1)
+    return (_TRANSFORMS[inputs.dtype].input @ tiles).view(36, -1, inputs.shape[1])  # [36, tiles, in]
 
 
 def _tiles(maps: Tensor, band: slice, margin: int) -> Tensor:
