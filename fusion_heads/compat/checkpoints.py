@@ -7,11 +7,13 @@ loaders unpickle anything. Importing this module puts one safe loader behind eve
 import hashlib
 import pickle
 import re
+import sys
 import tarfile
 import zipfile
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
+from urllib.request import Request, urlopen
 
 import numpy as np
 import torch
@@ -21,6 +23,7 @@ from mmengine.utils import apply_to
 from safetensors.torch import load_file
 
 from fusion_heads.errors import InputError
+from fusion_heads.files import replacing
 
 _ZOOS = {
     "torchvision": upstream.get_torchvision_models,
@@ -53,13 +56,9 @@ def fetch(location: str) -> Path:
         if scheme == "hf":
             owner, repo, *file = name.split("/")
             return Path(hf_hub_download(f"{owner}/{repo}", "/".join(file) or "model.safetensors"))
-        url = _ZOOS[scheme]()[name] if scheme in _ZOOS else location
-        # The file name alone is not unique: many URLs end in model.pth.
-        cached = Path(torch.hub.get_dir(), "checkpoints", hashlib.sha256(url.encode()).hexdigest()[:8], Path(url).name)
-        if not cached.is_file():
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            torch.hub.download_url_to_file(url, str(cached))
-        return cached
+        return _downloaded(location, _ZOOS[scheme]()[name] if scheme in _ZOOS else location)
+    except InputError:
+        raise
     except Exception as error:  # each client has failures of its own, and all of them mean the same to the user
         raise InputError(
             f"{location}: cannot get these weights ({type(error).__name__}: {error}). Check the name and the "
@@ -70,17 +69,7 @@ def fetch(location: str) -> Path:
 @upstream.CheckpointLoader.register_scheme(["", "http://", "https://", *(f"{zoo}://" for zoo in _ZOOS)], force=True)
 def load_from_safe(location: str, map_location: Any = None) -> dict[str, Any]:
     """Tensors, arrays and plain values, on the CPU. A file that holds any other object is refused."""
-    path = fetch(str(location))
-    try:
-        checkpoint = _load(path)
-    except Exception as error:  # a damaged file can fail anywhere in the parser
-        unsafe = re.search(r"GLOBAL (\S+)", str(error))
-        cause = f"loading it would run code ({unsafe[1]})" if unsafe else "it is damaged or holds more than weights"
-        raise InputError(
-            f"{location}: refused, because {cause}. Use a checkpoint of tensors and plain values, or safetensors."
-        ) from None
-    if not isinstance(checkpoint, dict):
-        raise InputError(f"{location}: holds a {type(checkpoint).__name__}, not a checkpoint.")
+    checkpoint = _read(str(location), fetch(str(location)))
     checkpoint.get("meta", {}).pop("config", None)  # MMEngine executes this text when it resumes
     return drop_logs(checkpoint)
 
@@ -94,8 +83,38 @@ def drop_logs(checkpoint: dict[str, Any]) -> dict[str, Any]:
     return checkpoint
 
 
+def _downloaded(location: str, url: str) -> Path:
+    """Torch's own download would cache whatever has arrived when the connection ends. Ours caches a file that opens."""
+    # The file name alone is not unique: many URLs end in model.pth.
+    cached = Path(torch.hub.get_dir(), "checkpoints", hashlib.sha256(url.encode()).hexdigest()[:8], Path(url).name)
+    if cached.is_file():
+        with suppress(InputError):  # release 0.2 may have left a download that was cut short
+            _read(location, cached)
+            return cached
+    print(f"Downloading {url} to {cached}", file=sys.stderr)
+    with replacing(cached) as scratch:
+        with urlopen(Request(url, headers={"User-Agent": "fusion-heads"}), timeout=60) as response:
+            scratch.write_bytes(response.read())  # fails if less arrives than the server announced
+        _read(location, scratch)
+    return cached
+
+
+def _read(location: str, path: Path) -> dict[str, Any]:
+    try:
+        checkpoint = _load(path)
+    except Exception as error:  # a damaged file can fail anywhere in the parser
+        unsafe = re.search(r"GLOBAL (\S+)", str(error))
+        cause = f"loading it would run code ({unsafe[1]})" if unsafe else "it is damaged or holds more than weights"
+        raise InputError(
+            f"{location}: refused, because {cause}. Use a checkpoint of tensors and plain values, or safetensors."
+        ) from None
+    if not isinstance(checkpoint, dict):
+        raise InputError(f"{location}: holds a {type(checkpoint).__name__}, not a checkpoint.")
+    return checkpoint
+
+
 def _load(path: Path) -> Any:
-    if path.suffix == ".safetensors":
+    if re.search(r"\.safetensors(\.\d+\.partial)?$", path.name):
         return load_file(path)
     # Before 2.6, torch opens TorchScript and tar archives unsafely even with weights_only.
     if zipfile.is_zipfile(path):

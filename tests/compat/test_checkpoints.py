@@ -8,8 +8,9 @@ import torch
 from detectors import runner
 from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
+from safetensors.torch import save_file
 
-from fusion_heads.compat.checkpoints import load_from_safe
+from fusion_heads.compat.checkpoints import fetch, load_from_safe
 from fusion_heads.errors import InputError
 
 
@@ -63,6 +64,33 @@ def test_damaged_and_unreachable_weights_are_named(tmp_path, server):
         load_from_safe(str(tmp_path / "w.pth"))
     with pytest.raises(InputError, match=r"absent\.pth: cannot get these weights"):
         load_from_safe(f"{server}/absent.pth")
+
+
+@pytest.mark.parametrize("announced", [True, False])
+@pytest.mark.parametrize("name", ["w.pth", "w.safetensors"])
+def test_a_download_that_was_cut_short_is_not_cached(tmp_path, server, monkeypatch, name, announced):
+    save = save_file if name == "w.safetensors" else torch.save
+    save({"w": torch.ones(9999)}, tmp_path / name)
+    handler, send_header = http.server.SimpleHTTPRequestHandler, http.server.SimpleHTTPRequestHandler.send_header
+    with monkeypatch.context() as patch:
+        patch.setattr(handler, "copyfile", lambda self, file, connection: connection.write(file.read(9999)))
+        if not announced:
+            patch.setattr(
+                handler, "send_header", lambda self, key, text: key == "Content-Length" or send_header(self, key, text)
+            )
+        with pytest.raises(InputError, match="IncompleteRead" if announced else "it is damaged"):
+            fetch(f"{server}/{name}")
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    assert len(load_from_safe(f"{server}/{name}")["w"]) == 9999
+
+
+def test_a_cached_download_is_used_unless_it_is_damaged(tmp_path, server):
+    torch.save({"w": torch.ones(999)}, tmp_path / "w.pth")
+    cached = fetch(f"{server}/w.pth")
+    torch.save({"w": torch.ones(5)}, tmp_path / "w.pth")
+    assert len(load_from_safe(f"{server}/w.pth")["w"]) == 999
+    cached.write_bytes(cached.read_bytes()[:900])
+    assert len(load_from_safe(f"{server}/w.pth")["w"]) == 5
 
 
 def test_resuming_does_not_execute_the_saved_config(tmp_path, data_root):
