@@ -7,7 +7,6 @@ import argparse
 import math
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -17,7 +16,7 @@ from fusion_heads.data.io.detections import read_detections
 from fusion_heads.data.manifest import SPLITS
 from fusion_heads.data.prepare.card import load_card
 from fusion_heads.data.prepare.pipeline import prepare
-from fusion_heads.data.prepare.tiles import Cut
+from fusion_heads.data.tiling import Tiling
 from fusion_heads.models.configs import read_config
 from fusion_heads.study.clock import environment
 from fusion_heads.study.records import write_tables
@@ -40,7 +39,9 @@ def main() -> None:
         for name in args.cards:
             folder, card = Path(scratch, name), load_card(name)
             TREES[name](folder / "source")
-            prepare(card if full or not card.cut else replace(card, cut=Cut(160)), folder / "source", folder, say=len)
+            if card.tiling and not full:
+                card = load_card(name, tiling=Tiling(160))
+            prepare(card, folder / "source", folder, say=len)
             for path in sorted((shipped.ROOT / "mm_configs" / name).glob("*_r50.py")):
                 rows.append([f"{name}/{path.stem}", *run(path, folder, full)])
                 print(*rows[-1], sep="  ", flush=True)
@@ -56,8 +57,9 @@ def run(path: Path, data: Path, full: bool) -> list:
     options |= {"val_cfg": None, "val_dataloader": None, "val_evaluator": None, "train_cfg.max_epochs": 1}
     del options["val_dataloader.dataset.data_root"]
     options |= {"train_dataloader.batch_size": 1, "train_dataloader.dataset.indices": STEPS}
-    options |= {"test_evaluator.out": str(data / "found.json"), "model.test_cfg.rcnn.score_thr": 0.001}
-    options |= {} if full else {"model.train_cfg.rcnn.sampler.num": 32, "model.test_cfg.rpn.max_per_img": 32}
+    options |= {"test_evaluator.out": str(data / "detections.json"), "model.test_cfg.rcnn.score_thr": 0.001}
+    if not full:
+        options |= {"model.train_cfg.rcnn.sampler.num": 32, "model.test_cfg.rpn.max_per_img": 32}
     cfg = read_config(path, options)
     for step in (*cfg.train_dataloader.dataset.pipeline, *cfg.test_dataloader.dataset.pipeline):
         if not full and step.type == "Registered" and step.transforms[0].type == "Resize":
@@ -67,10 +69,10 @@ def run(path: Path, data: Path, full: bool) -> list:
         loss = float(runner.message_hub.get_scalar("train/loss").current())
         runner.test()
         about, steps = environment(runner), runner.iter
-    found = read_detections(data / "found.json")
-    if steps != STEPS or not math.isfinite(loss) or not len(found):
-        raise SystemExit(f"{path}: {steps} steps, a loss of {loss} and {len(found)} detections.")
-    return [about["device"], about["precision"], round(loss, 2), len(found)]
+    detections = read_detections(data / "detections.json")
+    if steps != STEPS or not math.isfinite(loss) or not len(detections):
+        raise SystemExit(f"{path}: {steps} steps, a loss of {loss} and {len(detections)} detections.")
+    return [about["device"], about["precision"], round(loss, 2), len(detections)]
 
 
 if __name__ == "__main__":

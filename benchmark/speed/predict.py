@@ -5,7 +5,6 @@ import copy
 import tempfile
 
 import torch
-from mmengine.dataset import pseudo_collate
 from timing import show, side_by_side
 
 from fusion_heads.key_values import key_values
@@ -19,7 +18,7 @@ if __name__ == "__main__":
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     predictor, inputs = Predictor(args.config, args.checkpoint), key_values("--input", args.input)
-    batches = [pseudo_collate([predictor._load(frame)[1]]) for frame in predictor._frames(inputs).values()]
+    batches = [batch for sources in predictor.frames(inputs).values() for batch in predictor.load(sources).batches]
 
     @torch.no_grad()
     def model_alone() -> None:

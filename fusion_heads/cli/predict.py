@@ -1,5 +1,6 @@
 """`predict`: run a trained detector on files or folders."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -22,11 +23,11 @@ def run(args: Namespace) -> None:
     from fusion_heads.models.predictor import Predictor
 
     predictor = Predictor(config_from(args), args.checkpoint)
-    found = predictor.run(inputs, args.out, None if args.no_pictures else args.threshold)
-    shown = found.labels[found.scores >= args.threshold]
-    counts = ", ".join(
-        f"{(shown == label).sum()} {name} (id {label})" for label, name in enumerate(predictor.classes, 1)
-    )
-    print(f"{args.out / 'detections.json'}: with a score of {args.threshold} or more, {counts}")
+    detections = predictor.run(inputs, args.out, None if args.no_pictures else args.threshold)
+    shown = detections.labels[detections.scores >= args.threshold]
+    counts = [f"{(shown == label).sum()} {name} (id {label})" for label, name in enumerate(predictor.classes, 1)]
+    print(f"{args.out / 'detections.json'}: with a score of {args.threshold} or more, {', '.join(counts)}")
     if not args.no_pictures:
         print(f"Pictures: {args.out / 'pictures'}")
+    if predictor.cap_warning:
+        print(f"warning: {predictor.cap_warning}", file=sys.stderr)

@@ -7,6 +7,7 @@ the default work folder looks like a chosen one, and a bare `--resume` has clear
 import sys
 from argparse import ArgumentParser
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config, DictAction
@@ -32,4 +33,11 @@ def as_given(cfg: Config, key: str) -> Any:
     options = command_line(cfg).options
     if key in options:
         return options[key]
-    return Config.fromfile(cfg.filename).get(key) if cfg.filename else None
+    return Config.fromfile(cfg.filename).get(key) if cfg.filename and Path(cfg.filename).is_file() else None
+
+
+def has_default_work_dir(cfg: Config) -> bool:
+    """Whether the script made up `work_dir`, from the name of the config's file."""
+    if not cfg.filename or cfg.work_dir != f"./work_dirs/{Path(cfg.filename).stem}":
+        return False
+    return command_line(cfg).work_dir is None and as_given(cfg, "work_dir") is None

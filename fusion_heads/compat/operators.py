@@ -56,6 +56,7 @@ def roi_align_backward(
     """Fill `grad_input` [B, C, H, W] from `grad_output` [N, C, h, w]."""
     grad = _widened(grad_output)
     sizes = (aligned_height, aligned_width, *grad_input.shape)
+    # torchvision's public roi_align reaches this kernel only through autograd, which mmcv has already left.
     grad_input.copy_(
         torch.ops.torchvision._roi_align_backward(
             grad, rois.to(grad.dtype), spatial_scale, *sizes, sampling_ratio, aligned
@@ -83,8 +84,8 @@ def _focal_loss(logits: Tensor, labels: Tensor, class_weights: Tensor, gamma: fl
     if class_weights.numel():
         raise NotImplementedError("The focal loss with class weights needs a compiled mmcv.")
     logits = _widened(logits)
-    wanted = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
-    return torchvision.ops.sigmoid_focal_loss(logits, wanted.to(logits.dtype), alpha, gamma)
+    targets = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
+    return torchvision.ops.sigmoid_focal_loss(logits, targets.to(logits.dtype), alpha, gamma)
 
 
 def _widened(tensor: Tensor) -> Tensor:

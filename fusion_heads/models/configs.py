@@ -1,51 +1,68 @@
-"""Reading one of our configs outside `mim`."""
+"""Reading one of our configs outside `mim`, and asking what it holds."""
 
 import copy
-import warnings
+import json
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.utils import import_modules_from_strings
 
-from fusion_heads import shipped
+from fusion_heads.config_files import resolve_config, streams_of
 from fusion_heads.errors import InputError
 from fusion_heads.late.plugins import load_plugins
 from fusion_heads.late.registry import find_rule
 from fusion_heads.models.config_keys import check_options
 from fusion_heads.models.detectors.fusion_detector import used_modalities
 
+__all__ = ["dataset_of", "makes_maps", "modalities_of", "plain", "read_config", "streams_of"]
+
 
 def read_config(path: str | Path, options: dict[str, Any] | None = None) -> Config:
-    """The config at `path`, or the shipped one of that path, with `options` (dotted key -> value) applied."""
-    found = next((candidate for candidate in (Path(path), shipped.ROOT / path) if candidate.is_file()), None)
-    if found is None or found.suffix != ".py":
-        raise InputError(f"{path}: no such config. Give a .py file, such as mm_configs/msrs/early_r18.py.")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "pkg_resources is deprecated")
-        cfg = Config.fromfile(found)
+    """The config at `path`, or the shipped one of that path, with `options` (dotted key -> value) applied.
+
+    An option that nothing reads is refused.
+    """
+    cfg = resolve_config(path)
     in_file = cfg.to_dict()
     try:
         cfg.merge_from_dict(copy.deepcopy(options or {}))
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: the options do not fit this config: {error}") from None
+    try:
+        import_modules_from_strings(**(cfg.get("custom_imports") or {"imports": []}))
+    except ImportError as error:
+        raise InputError(f"{path}: custom_imports: {error}. Put the module's folder on PYTHONPATH.") from error
     check_options(path, in_file, cfg.to_dict(), options or {})
-    if "sensors" not in cfg.get("model", {}):
-        raise InputError(f"{path}: has no model.sensors. Use a config that inherits one of ours.")
     return cfg
-
-
-def streams_of(model: dict[str, Any]) -> list[list[str]]:
-    """The streams of a config's model, or of all its members."""
-    return [stream for member in model.get("members", {"": model}).values() for stream in member["streams"]]
 
 
 def modalities_of(model: dict[str, Any]) -> list[str]:
     """The modalities that a config's model takes, each once. A late rule may take the maps besides its members'."""
     names = used_modalities(streams_of(model), model["sensors"])
     load_plugins(model.get("plugins", ()))
-    return list(dict.fromkeys([*names, "maps"])) if "rule" in model and find_rule(model["rule"]).masks else names
+    if "rule" in model and find_rule(model["rule"]).masks and "maps" not in names:
+        names.append("maps")
+    return names
+
+
+def dataset_of(cfg: Any, split: str) -> dict[str, Any]:
+    """The config of a split's dataset, or of the first one inside wrappers. It is empty if there is none."""
+    dataset = (cfg.get(f"{split}_dataloader") or {}).get("dataset") or {}
+    while "dataset" in dataset or "datasets" in dataset:
+        dataset = dataset["dataset"] if "dataset" in dataset else dataset["datasets"][0]
+    return dataset
 
 
 def makes_maps(cfg: Config) -> bool:
     """Whether the modality `maps` is made from masks."""
-    return bool(cfg.val_dataloader.dataset.get("maps"))
+    return bool(dataset_of(cfg, "val").get("maps"))
+
+
+def plain(section: Any) -> Any:
+    """A part of a config as JSON would hold it, so that a tuple equals a list. A class or function becomes its name."""
+    return json.loads(json.dumps(section, default=_name))
+
+
+def _name(value: Any) -> str:
+    return str(value) if isinstance(value, Path) else getattr(value, "__name__", type(value).__name__)

@@ -4,6 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,14 +21,20 @@ from tqdm import tqdm
 from fusion_heads.compat.devices import check_cuda
 from fusion_heads.data.io.detections import save_detections
 from fusion_heads.data.io.headers import read_header
-from fusion_heads.data.io.images import check_header, conform, from_array, read_image
+from fusion_heads.data.io.images import check_header, read_array, read_image
 from fusion_heads.data.io.pairing import pair_inputs, picture_name
+from fusion_heads.data.tiling import Tiling, Window, merge_windows
 from fusion_heads.errors import InputError
-from fusion_heads.models.configs import read_config
-from fusion_heads.models.detectors.instances import to_table
-from fusion_heads.models.engine.checkpoints import load_weights
+from fusion_heads.files import check_ours
+from fusion_heads.models.configs import dataset_of, modalities_of, read_config
+from fusion_heads.models.datasets.dataset import open_manifest
+from fusion_heads.models.detectors.instances import to_detections
+from fusion_heads.models.engine.caps import Caps
+from fusion_heads.models.engine.checkpoints import restore
+from fusion_heads.models.engine.inputs import Inputs, allowed_changes, config_inputs
 from fusion_heads.structures.detections import Detections, concatenate
-from fusion_heads.visualization.panels import detection_marks, draw_panels, write_picture
+from fusion_heads.structures.names import Names
+from fusion_heads.visualization.panels import check_replaceable, detection_marks, draw_panels, write_picture
 
 Source = str | os.PathLike[str] | np.ndarray
 Images = dict[str, np.ndarray]
@@ -34,8 +42,18 @@ _Result = TypeVar("_Result")
 _AHEAD = 4  # frames that are being read, and pictures that are being drawn, beside the model
 
 
+@dataclass(frozen=True)
+class LoadedFrame:
+    images: Images
+    windows: list[Window]  # one, unless the frame is a scene that is cut into tiles
+    batches: Iterable[dict[str, Any]]  # the model's input for each window
+
+
 class Predictor:
-    """`checkpoint` is as for `mim test`: for late fusion, one file or one for each member, with commas between."""
+    """`checkpoint` is as for `mim test`: for late fusion, one file or one for each member, with commas between.
+
+    Frames are read, cut and normalised as the checkpoint's training frames were.
+    """
 
     def __init__(self, config: str | Path | Config, checkpoint: str | Path, device: str | None = None) -> None:
         cfg = config if isinstance(config, Config) else read_config(config)
@@ -43,12 +61,14 @@ class Predictor:
             check_cuda()
         with DefaultScope.overwrite_default_scope("mmdet"):
             self.model = MODELS.build(cfg.model)
-            steps = cfg.test_dataloader.dataset.pipeline
-            self._pipeline = Compose([step for step in steps if step["type"] != "LoadModalities"])
-        load_weights(self.model, str(checkpoint), fine_tune=False)
+            self._pipeline = Compose(dataset_of(cfg, "test")["pipeline"])
+        _, inputs = restore(self.model, str(checkpoint), config_inputs(cfg, "test"), allowed_changes(cfg))
         self.model.to(device or get_device()).eval()
         self.classes: tuple[str, ...] = self.model.classes
-        self.sensors, self._known = self.model.data_preprocessor.sensors, list(cfg.model.sensors)
+        self.formats, self.tiling = _reading(cfg, inputs)
+        self.cap_warning: str | None = None  # about the latest call, if `max_per_img` cut its detections
+        self._caps = Caps(self.model)
+        self._known_modalities = set(cfg.model.sensors)
 
     def __call__(self, /, **inputs: Source) -> Detections:
         """Detections in the pixels of the inputs. Labels count from 1 through `classes`; image ids are frame names.
@@ -61,71 +81,125 @@ class Predictor:
         self, inputs: dict[str, Source], out: str | Path | None = None, threshold: float | None = 0.5
     ) -> Detections:
         """As a call. In `out` it writes `detections.json` and, unless `threshold` is None, a picture of each frame."""
-        frames = self._frames(inputs)
-        tables, drawing = [], deque[Future[None]]()
+        frames = self.frames(inputs)
+        pictures = {}
+        if out is not None:
+            check_ours(Path(out, "detections.json"), "fusion-heads-detections")
+            if threshold is not None:
+                pictures = {name: Path(out, "pictures", picture_name(name)) for name in frames}
+        for path in pictures.values():
+            check_replaceable(path)
+
+        by_frame, cut_scores = [], []
+        drawing: deque[Future[None]] = deque()
+        ahead = 1 if self.tiling else _AHEAD  # a scene can take gigabytes
         with ThreadPoolExecutor(2) as pool:
-            loaded = zip(frames, _ahead(pool, self._load, frames.values()), strict=True)
-            for name, (images, packed) in tqdm(
-                loaded, total=len(frames), unit=" frames", delay=2, mininterval=1, leave=False
-            ):
-                with torch.no_grad():
-                    [result] = self.model.test_step(pseudo_collate([packed]))
-                tables.append(to_table(result.pred_instances, name))
-                if out is not None and threshold is not None:
-                    path = Path(out, "pictures", picture_name(name))
-                    drawing.append(pool.submit(self._draw, path, images, tables[-1], threshold))
-                if len(drawing) > _AHEAD:
+            loaded = zip(frames, _ahead(pool, self.load, frames.values(), ahead), strict=True)
+            for name, frame in tqdm(loaded, total=len(frames), unit=" frames", delay=2, mininterval=1, leave=False):
+                detections, cut_score = self._detect(name, frame)
+                by_frame.append(detections)
+                cut_scores.append(cut_score)
+                if pictures and threshold is not None:
+                    drawing.append(pool.submit(self._draw, pictures[name], frame.images, detections, threshold))
+                if len(drawing) > ahead:
                     drawing.popleft().result()
             for job in drawing:
                 job.result()
-        found = concatenate(tables)
+        self.cap_warning = self._caps.warning(cut_scores)
+        detections = replace(concatenate(by_frame), names=self._names(frames))
         if out is not None:
-            save_detections(Path(out, "detections.json"), found)
-        return found
+            save_detections(Path(out, "detections.json"), detections)
+        return detections
 
-    def _frames(self, inputs: dict[str, Source]) -> dict[str, Any]:
-        if unknown := inputs.keys() - set(self._known):
-            raise InputError(f"This config has no modality {unknown.pop()!r}. Give {', '.join(self.sensors)}.")
-        if missing := [name for name in self.sensors if name not in inputs]:
-            raise InputError(f"This model needs the modality {missing[0]!r} too. Give {', '.join(self.sensors)}.")
-        used: dict[str, Any] = {name: inputs[name] for name in self.sensors}
+    def frames(self, inputs: dict[str, Source]) -> dict[str, Any]:
+        """Frame name -> modality -> file or array. A bad file stops the run here, and not an hour in."""
+        advice = f"Give {', '.join(self.formats)}."
+        if unknown := inputs.keys() - self._known_modalities:
+            raise InputError(f"This config has no modality {unknown.pop()!r}. {advice}")
+        if missing := [name for name in self.formats if name not in inputs]:
+            raise InputError(f"This model needs the modality {missing[0]!r} too. {advice}")
+        used: dict[str, Any] = {name: inputs[name] for name in self.formats}
         if any(isinstance(source, np.ndarray) for source in used.values()):
             return {"frame": used}
         frames = pair_inputs(used)
-        for files in frames.values():  # so that a bad file stops the run now, and not an hour in
+        for files in frames.values():
+            whole_files = [path for name, path in files.items() if "bands" not in self.formats[name]]
+            if len(set(whole_files)) < len(whole_files):
+                twice = max(whole_files, key=whole_files.count)
+                raise InputError(f"{twice}: is given for two modalities. Give each its own sensor's files.")
             size = None
             for name, path in files.items():
-                header = read_header(path)
-                check_header(path, header, *self._format(name), size := size or (header.height, header.width))
+                size = check_header(path, read_header(path), **self.formats[name], size=size)
         return frames
 
-    def _format(self, name: str) -> tuple[int, str]:
-        return len(self.sensors[name]["mean"]), self.sensors[name].get("dtype", "uint8")
-
-    def _load(self, frame: dict[str, Source]) -> tuple[Images, dict[str, Any]]:
+    def load(self, sources: dict[str, Source]) -> LoadedFrame:
         images, size = {}, None
-        for name, source in frame.items():
-            expected = (*self._format(name), size)
+        for name, source in sources.items():
             if not isinstance(source, np.ndarray):
-                images[name] = read_image(source, *expected)
+                images[name] = read_image(source, **self.formats[name], size=size)
             elif source.ndim in (2, 3) and source.size:
-                images[name] = conform(f"The {name} array", from_array(source), *expected)
+                images[name] = read_array(f"The {name} array", source, **self.formats[name], size=size)
             else:
                 raise InputError(f"The {name} array has shape {source.shape}. Give one frame, as [H, W] or [H, W, C].")
             size = images[name].shape[:2]
-        start: dict[str, Any] = {"images": dict(images), "img_shape": size, "ori_shape": size, "instances": []}
-        return images, self._pipeline(start)
+        height, width = next(iter(images.values())).shape[:2]
+        windows = self.tiling.windows(height, width) if self.tiling else [Window.whole(width, height)]
+        batches = (self._batch(images, window) for window in windows)
+        # Tiles are packed as the model comes to them, because together they can be many times the scene.
+        return LoadedFrame(images, windows, batches if len(windows) > 1 else list(batches))
 
-    def _draw(self, path: Path, images: Images, table: Detections, threshold: float) -> None:
-        write_picture(path, draw_panels(images, detection_marks(table, self.classes, threshold)))
+    def _batch(self, images: Images, window: Window) -> dict[str, Any]:
+        cropped = {name: window.crop(image, nearest=name == "maps") for name, image in images.items()}
+        return pseudo_collate([self._pipeline({"images": cropped, "instances": []})])
+
+    @torch.no_grad()
+    def _detect(self, name: str, frame: LoadedFrame) -> tuple[Detections, float | None]:
+        """The frame's detections, and the highest score at which a cap cut those of one of its windows."""
+        samples = [self.model.test_step(batch)[0].to_dict() for batch in frame.batches]
+        by_window = [to_detections(sample["pred_instances"], name) for sample in samples]
+        cut_scores = [score for score in map(self._caps.cut_score, samples) if score is not None]
+        detections = merge_windows(frame.windows, by_window) if self.tiling else by_window[0]
+        return detections, max(cut_scores, default=None)
+
+    def _draw(self, path: Path, images: Images, detections: Detections, threshold: float) -> None:
+        write_picture(path, draw_panels(images, detection_marks(detections, self.classes, threshold)))
+
+    def _names(self, frames: dict[str, Any]) -> Names:
+        files = {
+            name: [str(source) for source in sources.values() if not isinstance(source, np.ndarray)]
+            for name, sources in frames.items()
+        }
+        return Names({name: name for name in frames}, dict(enumerate(self.classes, 1)), None, files)
 
 
-def _ahead(pool: ThreadPoolExecutor, work: Callable[[Any], _Result], items: Iterable[Any]) -> Iterator[_Result]:
-    """`pool.map`, which would otherwise hold every frame in memory."""
+def _reading(cfg: Config, inputs: Inputs) -> tuple[dict[str, dict[str, Any]], Tiling | None]:
+    """Each modality's pixel format, and the tiling.
+
+    Bare weights and checkpoints of release 0.2 leave these open. The config's dataset then says, if it is prepared.
+    """
+    prepared = Inputs()
+    if inputs.tiling is None or not inputs.formats:
+        dataset = dataset_of(cfg, "test")
+        with suppress(InputError):
+            manifest = open_manifest(dataset["name"], dataset["split"], dataset.get("data_root"))
+            prepared = config_inputs(cfg, "test", manifest)
+    formats = {}
+    for name in modalities_of(cfg.model):
+        sensor = cfg.model.sensors[name]
+        in_config = {"channels": len(sensor["mean"]), "dtype": sensor.get("dtype", "uint8")}
+        formats[name] = in_config | inputs.formats.get(name, prepared.formats.get(name, {}))
+    tiling: Any = prepared.tiling if inputs.tiling is None else inputs.tiling
+    return formats, Tiling(**tiling) if tiling else None
+
+
+def _ahead(
+    pool: ThreadPoolExecutor, work: Callable[[Any], _Result], items: Iterable[Any], count: int
+) -> Iterator[_Result]:
+    """`pool.map`, at most `count` items ahead. It would otherwise hold every frame in memory."""
     waiting: deque[Future[_Result]] = deque()
     for item in items:
         waiting.append(pool.submit(work, item))
-        if len(waiting) > _AHEAD:
+        if len(waiting) > count:
             yield waiting.popleft().result()
     while waiting:
         yield waiting.popleft().result()

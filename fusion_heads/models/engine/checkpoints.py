@@ -1,7 +1,9 @@
 """Putting a checkpoint into a model, so that no layer stays random by accident."""
 
+from collections.abc import Collection
 from typing import Any
 
+import torch
 from mmengine.logging import print_log
 from torch import nn
 
@@ -9,41 +11,72 @@ from fusion_heads.compat.checkpoints import load_from_safe
 from fusion_heads.errors import InputError
 from fusion_heads.models.backbones.multi_stream import State
 from fusion_heads.models.detectors.late_fusion import LateFusion
+from fusion_heads.models.detectors.preprocessor import ModalityPreprocessor
+from fusion_heads.models.engine.inputs import Inputs, checkpoint_inputs, reconciled
+
+Checkpoint = dict[str, Any]
 
 
-def load_weights(model: nn.Module, location: str, fine_tune: bool) -> dict[str, Any]:
-    """Load `location` and return its checkpoint. A late model also takes one file per member, comma-separated.
+def restore(model: nn.Module, location: str, given: Inputs, allowed: Collection[str]) -> tuple[Checkpoint, Inputs]:
+    """Load `location` exactly, to test, predict or resume, and normalise frames as its training did.
 
-    To be scored or resumed, a checkpoint must fit exactly. To fine-tune from, it must fill the backbones, which
-    are adapted to the model's streams; heads that do not fit keep their initial weights, and are listed.
+    `given` and `allowed` are as for `reconciled`, whose result is returned after the checkpoint.
+    """
+    checkpoints = load_weights(model, location, fine_tune=False)
+    trained = {own: checkpoint_inputs(own, checkpoint) for own, checkpoint in checkpoints.items()}
+    inputs = reconciled(given, trained, allowed)
+    for module in model.modules():
+        if isinstance(module, ModalityPreprocessor):
+            _use_statistics(module, inputs)
+    return checkpoints.get(location, {}), inputs
+
+
+def load_weights(model: nn.Module, location: str, fine_tune: bool) -> dict[str, Checkpoint]:
+    """Load the weights alone, and return each checkpoint by its location.
+
+    A late model also takes one file for each member, with commas between. To be scored or resumed, a checkpoint must
+    fit exactly. To fine-tune from, it must fill the backbones, which are adapted to the model's streams; heads that
+    do not fit keep their initial weights, and are listed.
     """
     members = dict(model.members.items()) if isinstance(model, LateFusion) else {}
-    locations = location.split(",") if members else [location]
-    if len(locations) > 1 and len(locations) == len(members):
+    if members and "," in location:
+        locations = [own.strip() for own in location.split(",")]
+        if len(locations) != len(members):
+            raise _one_per_member(location, members)
+        checkpoints = {}
         for member, own in zip(members.values(), locations, strict=True):
-            load_weights(member, own.strip(), fine_tune)
-        return {}
-    if len(locations) > 1:
-        raise _one_per_member(location, members)
+            checkpoints |= load_weights(member, own, fine_tune)
+        return checkpoints
 
     checkpoint = load_from_safe(location)
     state = {key.removeprefix("module."): value for key, value in checkpoint.get("state_dict", checkpoint).items()}
-    trained_on = tuple(checkpoint.get("meta", {}).get("dataset_meta", {}).get("classes", ()))
-    if not fine_tune and trained_on and trained_on != model.classes:
-        raise InputError(f"{location}: was trained on {trained_on}, but model.classes is {model.classes}.")
-    joint = any(key.startswith("members.") for key in state)
-    if len(members) > 1 and not joint and not fine_tune:
+    load = _load_adapted if fine_tune else _load_exactly
+    if members and any(key.startswith("members.") for key in state):
+        for name, member in members.items():
+            load(member, _below(state, f"members.{name}."), location)
+    elif len(members) > 1 and not fine_tune:
         raise _one_per_member(location, members)
-    for name, detector in (members or {"": model}).items():
-        own_state = _below(state, f"members.{name}.") if members and joint else state
-        (_load_adapted if fine_tune else _load_exactly)(detector, own_state, location)
-    return checkpoint
+    else:
+        for detector in members.values() or [model]:
+            load(detector, state, location)
+    return {location: checkpoint}
+
+
+def _use_statistics(preprocessor: ModalityPreprocessor, inputs: Inputs) -> None:
+    sensors = {name: dict(sensor) for name, sensor in preprocessor.sensors.items()}
+    for name in sensors.keys() & inputs.statistics.keys():
+        sensors[name] |= inputs.statistics[name].model_dump()
+    preprocessor.sensors = sensors
+    for key in ("mean", "std"):
+        values = [float(value) for sensor in sensors.values() for value in sensor[key]]
+        preprocessor.get_buffer(f"sensor_{key}").copy_(torch.tensor(values).view(-1, 1, 1))
 
 
 def _load_exactly(detector: Any, state: State, location: str) -> None:
-    if misfits := _misfits(detector, state) + sorted(state.keys() - detector.state_dict().keys()):
+    unexpected = sorted(state.keys() - detector.state_dict().keys())
+    if mismatched := _mismatched_keys(detector, state) + unexpected:
         raise InputError(
-            f"{location}: does not fit this model at {misfits[0]} and {len(misfits) - 1} more. "
+            f"{location}: does not fit this model at {mismatched[0]} and {len(mismatched) - 1} more. "
             "Use the config that it was trained with, or fine-tune from it with load_from."
         )
     detector.load_state_dict(state)
@@ -53,18 +86,19 @@ def _load_adapted(detector: Any, state: State, location: str) -> None:
     backbone = detector.backbone.adapt(_below(state, "backbone."))
     state = {key: value for key, value in state.items() if not key.startswith("backbone.")}
     state |= {f"backbone.{key}": value for key, value in backbone.items()}
-    misfits = _misfits(detector, state)
-    if lost := [key for key in misfits if key.startswith("backbone.streams.")]:
+    mismatched = _mismatched_keys(detector, state)
+    if lost := [key for key in mismatched if key.startswith("backbone.streams.")]:
         raise InputError(
             f"{location}: has no fitting weights for {lost[0]} and {len(lost) - 1} more. load_from needs a detector "
             "with this backbone; give a backbone's own weights as model.backbone.init_cfg.checkpoint."
         )
-    if misfits:
-        print_log(f"Not in {location}, or of another shape, so trained anew: {', '.join(misfits)}", "current")
-    detector.load_state_dict({key: value for key, value in state.items() if key not in misfits}, strict=False)
+    if mismatched:
+        print_log(f"Not in {location}, or of another shape, so trained anew: {', '.join(mismatched)}", "current")
+    detector.load_state_dict({key: value for key, value in state.items() if key not in mismatched}, strict=False)
 
 
-def _misfits(detector: nn.Module, state: State) -> list[str]:
+def _mismatched_keys(detector: nn.Module, state: State) -> list[str]:
+    """The detector's keys that `state` lacks or has in another shape."""
     return [
         key
         for key, value in detector.state_dict().items()

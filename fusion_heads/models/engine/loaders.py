@@ -12,7 +12,8 @@ def tuned_loader(loader: dict[str, Any]) -> dict[str, Any]:
     cores //= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     # On a CPU, a worker takes its core from the model.
     workers = min(8, max(1, cores - 1)) if cuda else min(4, torch.get_num_threads() // 4)
-    workers = max(workers, bool(loader.get("persistent_workers") or loader.get("prefetch_factor")))
+    if loader.get("persistent_workers") or loader.get("prefetch_factor"):  # torch refuses these with no worker
+        workers = max(workers, 1)
     return {"num_workers": workers, "pin_memory": cuda, "worker_init_fn": {"type": _keep_seeds}, **loader}
 
 

@@ -1,4 +1,4 @@
-"""MMEngine's runner, with checkpoints that are safe to load, whole when saved, and checked against the model."""
+"""MMEngine's runner, with checkpoints that are safe to load, whole when saved, and checked against the run."""
 
 import copy
 from pathlib import Path
@@ -14,41 +14,51 @@ from mmengine.runner import Runner, set_random_seed
 from torch import nn
 from torch.utils.data import DataLoader
 
-from fusion_heads.compat.checkpoints import drop_logs
+from fusion_heads.compat.checkpoints import drop_logs, load_from_safe
 from fusion_heads.compat.command_line import as_given, command_line
 from fusion_heads.compat.devices import check_cuda
 from fusion_heads.compat.distributed import start_on_cpu
+from fusion_heads.compat.private import mark_loaded, set_start
+from fusion_heads.data.manifest import Manifest, load_manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import replacing
 from fusion_heads.models.backbones.multi_stream import FusionBackbone
 from fusion_heads.models.configs import read_config
-from fusion_heads.models.engine.checkpoints import load_weights
+from fusion_heads.models.engine.caps import Caps
+from fusion_heads.models.engine.checkpoints import load_weights, restore
+from fusion_heads.models.engine.divergence import DivergenceHook
+from fusion_heads.models.engine.inputs import Inputs, allowed_changes, config_inputs
 from fusion_heads.models.engine.loaders import tuned_loader
+from fusion_heads.models.engine.metric import ManifestMetric
 from fusion_heads.models.engine.optimizer import tuned
 from fusion_heads.models.engine.precision import resolve
+from fusion_heads.models.engine.recipe import Recipe, difference, training_recipe
+from fusion_heads.models.engine.work_folder import CheckpointFolder, work_dir_of
 
 
 @RUNNERS.register_module()
 class FusionRunner(Runner):
     """Chosen by `runner_type` in a config."""
 
-    _load_from: str | None
-    _resume: bool
-    _fine_tune = False
+    inputs: Inputs | None = None  # what the model is being trained to take
+    recipe: Recipe | None = None
+    _split = "test"  # the one that a checkpoint is being loaded for
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "FusionRunner":
         check_cuda()
         if options := command_line(cfg).options:
             read_config(cfg.filename, options)  # refuses a key that nothing reads
+        cfg = copy.deepcopy(cfg)
+        cfg.work_dir = work_dir_of(cfg)
         if (cfg.get("optim_wrapper") or {}).get("type") == "AmpOptimWrapper":
             # --amp asks for fp16 everywhere, in which RoI areas overflow, and it asserts on a CPU.
-            cfg = copy.deepcopy(cfg)
             cfg.optim_wrapper.type = "OptimWrapper"
             cfg.optim_wrapper.pop("loss_scale", None)
             cfg.model.precision = "auto"
         runner = super().from_cfg(cfg)
         runner.register_hook(_RunnerHook())
+        runner.register_hook(DivergenceHook())
         runner.logger.info(f"Computing in {runner.precision} on {get_device()}")
         return runner
 
@@ -60,8 +70,13 @@ class FusionRunner(Runner):
     def precision(self) -> str:
         """The lowest precision in use: fp16, bf16 or fp32."""
         device = next(self.model.parameters()).device
-        used = {resolve(m.precision, device) for m in self.detector.modules() if getattr(m, "precision", None)}
+        modules = [module for module in self.detector.modules() if getattr(module, "precision", None)]
+        used = {resolve(module.precision, device) for module in modules}
         return next((name for name in ("fp16", "bf16") if name in used), "fp32")
+
+    @property
+    def checkpoint_folder(self) -> CheckpointFolder:
+        return CheckpointFolder(self.cfg, self.work_dir)
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         if self.launcher in ("pytorch", "slurm") and get_device() == "cpu" and not is_distributed():
@@ -85,38 +100,86 @@ class FusionRunner(Runner):
         return Runner.build_dataloader(loader, seed, diff_rank_seed)
 
     def train(self) -> nn.Module:
-        if self._resume and self._load_from is None:
-            # Every checkpoint is whole. MMEngine's note of the last one can lag, or point into a folder since moved.
-            saved = [path for kind in ("epoch", "iter") for path in Path(self.work_dir).glob(f"{kind}_*.pth")]
-            self._resume = bool(saved)
-            self._load_from = str(max(saved, key=_recency)) if saved else as_given(self.cfg, "load_from")
-        if self._load_from is not None:
-            for module in self.detector.modules():
-                if isinstance(module, FusionBackbone):
-                    module.is_init = True  # the checkpoint must fill it, so nothing is downloaded
-        self._fine_tune = not self._resume
-        return super().train()
+        self._split = "train"
+        manifests = _manifests(self.train_dataloader.dataset)
+        self.inputs = config_inputs(self.cfg, "train", next(iter(manifests), None))
+        self.recipe = training_recipe(self.cfg, manifests)
+        with self.checkpoint_folder.held():
+            self._choose_start(self.recipe)
+            self.dump_config()
+            return super().train()
+
+    def val(self) -> dict[str, float]:
+        self._split = "val"
+        return super().val()
+
+    def test(self) -> dict[str, float]:
+        self._split = "test"
+        return super().test()
 
     def load_checkpoint(self, filename: str, map_location: Any = "cpu") -> dict[str, Any]:
-        checkpoint = load_weights(self.detector, filename, self._fine_tune)
-        if self._resume and not {"meta", "message_hub"} <= checkpoint.keys():
-            raise InputError(f"{filename}: holds weights only, so it cannot be resumed. Give it as load_from.")
+        if self._split == "train" and not self.cfg.get("resume"):
+            checkpoint = load_weights(self.detector, filename, fine_tune=True).get(filename, {})
+        elif self._split == "train":
+            checkpoint = self._restore_to_resume(filename)
+        else:
+            manifests = _manifests(getattr(self, f"{self._split}_dataloader").dataset)
+            given = config_inputs(self.cfg, self._split, next(iter(manifests), None))
+            checkpoint, _ = restore(self.detector, filename, given, allowed_changes(self.cfg))
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
-        self._has_loaded = True
+        mark_loaded(self)
         self.logger.info(f"Loaded {filename}")
         return checkpoint
 
     def dump_config(self) -> None:
-        # MMEngine would write the resolved config over the user's own, if that lies in the work folder.
-        if not self.cfg.filename or Path(self.cfg.filename).resolve().parent != Path(self.work_dir).resolve():
+        """Only a run that may train here writes the folder's config, and never over the user's own file."""
+        is_source = self.cfg.filename and Path(self.cfg.filename).resolve().parent == Path(self.work_dir).resolve()
+        if self._split == "train" and not is_source:
             super().dump_config()
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
-        for abandoned in Path(out_dir).glob(".*.pth.*.partial"):  # by a run that was killed while it saved
-            abandoned.unlink()
         with replacing(Path(out_dir, filename)) as scratch:
-            super().save_checkpoint(out_dir, scratch.name, *args, **kwargs)
+            super().save_checkpoint(str(scratch.parent), scratch.name, *args, **kwargs)
+
+    def _choose_start(self, recipe: Recipe) -> None:
+        """Resume the named checkpoint or the folder's newest, or else begin from the initial weights."""
+        resume, load_from = bool(self.cfg.get("resume")), self.cfg.get("load_from")
+        named = load_from if resume else None
+        if resume:
+            load_from = as_given(self.cfg, "load_from")
+            recipe["load_from"] = None if load_from == named else load_from
+        folder = self.checkpoint_folder
+        newest = folder.newest()
+        # To name a checkpoint in the folder is to say that the run there is this one.
+        if newest and not (named and Path(named).resolve().parent == folder.path.resolve()):
+            self._check_same_run(newest, recipe, resume)
+        if resume and (named or newest):
+            load_from = named or str(newest)
+        else:
+            resume = False
+        self.cfg.resume = resume
+        set_start(self, load_from, resume)
+        if load_from is not None:
+            for module in self.detector.modules():
+                if isinstance(module, FusionBackbone):
+                    module.is_init = True  # the checkpoint must fill it, so nothing is downloaded
+
+    def _check_same_run(self, newest: Path, recipe: Recipe, resume: bool) -> None:
+        if cause := difference(self.cfg, recipe, load_from_safe(str(newest)), resume):
+            raise InputError(
+                f"{newest}: belongs to another run: {cause}. Give another --work-dir, or remove that run's "
+                f"checkpoints. To go on from it with this config all the same, give --resume {newest}"
+            )
+
+    def _restore_to_resume(self, filename: str) -> dict[str, Any]:
+        assert self.inputs is not None and self.recipe is not None
+        # The scale in question is the test pipeline's, which training does not use.
+        checkpoint, self.inputs = restore(self.detector, filename, self.inputs, allowed_changes(self.cfg) | {"scale"})
+        if not {"meta", "message_hub"} <= checkpoint.keys():
+            raise InputError(f"{filename}: holds weights only, so it cannot be resumed. Give it as load_from.")
+        self.recipe["load_from"] = checkpoint["meta"].get("fusion_heads_recipe", self.recipe).get("load_from")
+        return checkpoint
 
 
 class _RunnerHook(Hook):
@@ -131,6 +194,9 @@ class _RunnerHook(Hook):
 
     def before_test(self, runner: FusionRunner) -> None:
         _check_classes(runner, runner.test_dataloader)
+        for metric in runner.test_evaluator.metrics:
+            if isinstance(metric, ManifestMetric):
+                metric.model_caps = Caps(runner.detector)
 
     def before_train_epoch(self, runner: FusionRunner) -> None:
         # A resumed run would otherwise replay the first epoch's random numbers.
@@ -138,10 +204,20 @@ class _RunnerHook(Hook):
 
     def before_save_checkpoint(self, runner: FusionRunner, checkpoint: dict[str, Any]) -> None:
         drop_logs(checkpoint)
+        if runner.inputs is not None:
+            checkpoint["meta"].update(fusion_heads_inputs=runner.inputs.stored(), fusion_heads_recipe=runner.recipe)
 
 
-def _recency(checkpoint: Path) -> tuple[int, int, str]:
-    return checkpoint.stat().st_mtime_ns, len(checkpoint.name), checkpoint.name
+def _manifests(dataset: Any) -> list[Manifest]:
+    """Those of a dataset, or of the datasets that it wraps."""
+    if hasattr(dataset, "datasets"):
+        return [manifest for inner in dataset.datasets for manifest in _manifests(inner)]
+    if hasattr(dataset, "dataset"):
+        return _manifests(dataset.dataset)
+    if "manifest" not in dataset.metainfo:
+        return []
+    path = Path(dataset.metainfo["manifest"])
+    return [load_manifest(path.parent, path.stem)]
 
 
 def _check_classes(runner: FusionRunner, loader: Any) -> None:
