@@ -18,9 +18,8 @@ from fusion_heads.data.prepare.card import load_card
 from fusion_heads.data.prepare.pipeline import prepare
 from fusion_heads.data.tiling import Tiling
 from fusion_heads.models.configs import read_config
-from fusion_heads.study.clock import environment
+from fusion_heads.study.jobs.runners import environment, quiet_runner
 from fusion_heads.study.records import write_tables
-from fusion_heads.study.running import quiet_runner
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from trees import TREES

@@ -8,7 +8,7 @@ from pathlib import Path
 from timing import show, side_by_side
 
 from fusion_heads.models.configs import read_config
-from fusion_heads.study.running import quiet_runner
+from fusion_heads.study.jobs.runners import quiet_runner
 
 
 def compare(config: str, repeats: int) -> dict:

@@ -4,6 +4,7 @@ about: |
   Shapes in 128x96 scenes: 400 for training and 100 for validation. At night half of them are invisible in RGB, and
   by day half are invisible in thermal, so neither sensor alone can find more than about three quarters. A tiny
   Faster R-CNN trains from random weights.
+baseline: [rgb, thermal]
 rows:
   rgb: {config: mm_configs/demo/rgb_tiny.py}
   thermal: {config: mm_configs/demo/thermal_tiny.py}

@@ -3,6 +3,8 @@ about: |
   Each row is given one class's shifted mask, as an Eq. 1 map, with the recipe of Table I. The masks are made from the
   labels, so a row's gain in its own class comes from shifted labels.
 heat_map: dota
+seed_variance_from: dota
+baseline: rgb
 rows:
   rgb: {config: mm_configs/dota/rgb_r50.py}
   plane: {config: mm_configs/dota/early_one_mask_r50.py, maps: {classes: [plane]}}

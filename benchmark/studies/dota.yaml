@@ -3,6 +3,7 @@ about: |
   Faster R-CNN R50-FPN from COCO weights, 50 epochs, as in El Hafyani et al.; VOC07 AP on whole scenes. Each class's mask
   is shifted by 5 to 10% of the width. Direct rows get all 15 masks, and indirect rows harbor, bridge and roundabout.
   The masks are made from the labels, so the direct rows and context are shown shifted labels even when they are scored.
+baseline: rgb
 rows:
   rgb: {config: mm_configs/dota/rgb_r50.py}
   binary: {config: mm_configs/dota/early_binary_r50.py}

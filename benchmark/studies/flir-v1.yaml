@@ -3,6 +3,7 @@ about: |
   Faster R-CNN R50-FPN from ImageNet weights, with MMDetection's 1x schedule for every row.
   COCO AP on the published val split, which is our test split. Validation is runs of training frames.
   RGB is cropped to the thermal view, and black where it is missing or from another camera.
+baseline: thermal
 rows:
   thermal: {config: mm_configs/flir-v1/thermal_r50.py}
   early: {config: mm_configs/flir-v1/early_r50.py}

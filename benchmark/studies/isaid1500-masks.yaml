@@ -8,6 +8,8 @@ about: |
   against it. The gain in helicopter is not due to a mask, as the control has most of it. Read each cell against the
   spread below it, which is rough: it comes from three seeds.
 heat_map: isaid1500
+seed_variance_from: isaid1500
+baseline: rgb
 rows:
   base: {config: mm_configs/isaid1500/rgb_r18.py, note: what every other row starts from}
   rgb: &tuned {config: mm_configs/isaid1500/rgb_r18.py, start: base, cfg_options: {train_cfg.max_epochs: 2, optim_wrapper.optimizer.lr: 0.0002}}

@@ -14,6 +14,7 @@ about: |
   maps' scale, of two settings; Eq. 2's values, of the three shown; and the evidence that context weighs. Its weights
   are fitted on validation and scored there by five-fold cross-validation. Two epochs are little for learning from new
   channels, as the unshifted control shows, so the early and middle rows may understate what a long schedule gives.
+baseline: rgb
 rows:
   base: {config: mm_configs/isaid1500/rgb_r18.py, note: what every other row starts from}
   rgb: &tuned

@@ -7,10 +7,10 @@ about: |
   backbones, while the other operators merge after stage 2, so it differs from them in both ways. A stream that is
   not plain RGB also trains its first convolution, which is otherwise frozen.
 
-  Calibrated rows are fitted on validation and scored there by five-fold cross-validation. Other late rows use each
-  rule's defaults; those of consensus were chosen partly on this validation split, so its validation score is
-  optimistic. The controls have thermal alone, at the size of middle or of late fusion. Training times are rough, as
-  the machine was shared.
+  Late rows use each rule's defaults; those of consensus were chosen partly on this validation split, so its validation
+  score is optimistic. The controls have thermal alone, at the size of middle or of late fusion. Training times are
+  rough, as the machine was shared.
+baseline: [rgb, thermal]
 rows:
   rgb: {config: mm_configs/msrs/rgb_r18.py}
   thermal: {config: mm_configs/msrs/thermal_r18.py}
@@ -34,8 +34,6 @@ rows:
   late-bayes-variance-box: {rule: bayes, sources: [rgb, thermal], options: {boxes: variance}}
   late-three-way: {rule: consensus, sources: [thermal, early, middle]}
   late-three-way-bayes: {rule: bayes, sources: [thermal, early, middle]}
-  late-nms-calibrated: {rule: nms, sources: [rgb, thermal], calibrate: true}
-  late-bayes-calibrated: {rule: bayes, sources: [rgb, thermal], calibrate: true}
   thermal-twice:
     config: mm_configs/msrs/middle_r18.py
     cfg_options: {model.streams: [[thermal], [thermal]]}

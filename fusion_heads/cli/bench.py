@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fusion_heads.cli.arguments.records import add_records
-from fusion_heads.study.places import own_records
+from fusion_heads.study.records.places import own_records
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fusion_heads.study.definition import load_study
+    from fusion_heads.study.spec import load_study
 
     study = load_study(args.study)  # before torch is imported, so that a mistake in it is reported at once
     from fusion_heads.study.bench import bench

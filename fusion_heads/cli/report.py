@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fusion_heads.cli.arguments.records import add_records
-from fusion_heads.study.places import reports
+from fusion_heads.study.records.places import reports
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,5 +19,9 @@ def run(args: Namespace) -> None:
     from fusion_heads.study.report import check_report, write_report
 
     for records, out in reports(args.records, args.out):
-        (check_report if args.check else write_report)(records, out)
-        print(f"{out} is up to date.")
+        if args.check:
+            check_report(records, out)
+            print(f"{out} is up to date.")
+        else:
+            write_report(records, out)
+            print(f"Wrote {out}.")

@@ -13,8 +13,8 @@ from fusion_heads.data.prepare.pipeline import prepare
 from fusion_heads.data.synthetic.scenes import write_scenes
 from fusion_heads.structures.detections import Detections
 from fusion_heads.study.bench import bench
-from fusion_heads.study.definition import load_study
 from fusion_heads.study.report import write_report
+from fusion_heads.study.spec import load_study
 from fusion_heads.visualization.panels import detection_marks, draw_panels, write_picture
 
 FRAMES = {"train": 400, "val": 100, "test": 100}
@@ -26,21 +26,24 @@ def demo(out: Path) -> None:
     write_scenes(out / "scenes", FRAMES)
     prepare(load_card(str(shipped.CARDS / "demo.yaml")), out / "scenes", out / "data" / "demo")
     study = replace(load_study(str(shipped.STUDIES / "demo.yaml")), data_root=out / "data" / "demo")
-    first, *_ = bench(study, out / "records", out / "runs")
+    rows = bench(study, out / "records", out / "runs")
 
-    manifest, truth = load_manifest(out / "data" / "demo", "val"), first.truth(study.rows[0], "val")
-    tables = {"labels": Detections(truth.images[truth.frame], truth.boxes, np.ones(len(truth.frame)), truth.labels)}
-    tables |= {name: first.detections(first.rows[name], "val") for name in PICTURED_ROWS}
+    manifest = load_manifest(out / "data" / "demo", "val")
+    truth = rows["rgb"].truth("val")
+    shown = {"labels": Detections(truth.images[truth.frame], truth.boxes, np.ones(len(truth.frame)), truth.labels)}
+    shown |= {name: rows[name].detections("val") for name in PICTURED_ROWS}
     for image in manifest.images[:4]:
-        write_picture(out / "pictures" / f"{image['name']}.png", _comparison(manifest, image, tables))
+        write_picture(out / "pictures" / f"{image['name']}.png", _comparison(manifest, image, shown))
     print(write_report(out / "records", out / "demo.md"))
     print(f"Table: {out / 'demo.md'}\nPictures: {out / 'pictures'}")
 
 
-def _comparison(manifest: Manifest, image: dict[str, Any], tables: dict[str, Detections]) -> np.ndarray:
-    """Each table's boxes on every modality of one frame, two tables to a line."""
+def _comparison(manifest: Manifest, image: dict[str, Any], shown: dict[str, Detections]) -> np.ndarray:
+    """Each row's boxes on every modality of one frame, two rows to a line."""
     pictures = []
-    for row, table in tables.items():
+    for row, detections in shown.items():
         panels = {f"{row}, on generated {name}": manifest.read(image, name) for name in manifest.modalities}
-        pictures.append(draw_panels(panels, detection_marks(table[table.image == image["id"]], manifest.classes, 0.5)))
+        pictures.append(
+            draw_panels(panels, detection_marks(detections[detections.image == image["id"]], manifest.classes, 0.5))
+        )
     return np.vstack([np.hstack(pictures[start : start + 2]) for start in range(0, len(pictures), 2)])

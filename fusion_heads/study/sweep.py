@@ -6,15 +6,9 @@ from pathlib import Path
 
 from mmengine.config import Config
 
-from fusion_heads.maps.misalignment import CONDITIONS
 from fusion_heads.models.configs import makes_maps, modalities_of
-from fusion_heads.models.datasets.transforms.corruptions import FAULTS
-from fusion_heads.study.running import Fault, config_for_test, run_test
-
-
-def faults_of(modalities: list[str], maps_from_masks: bool) -> list[Fault]:
-    kinds = {"maps": tuple(CONDITIONS)} if maps_from_masks else {}
-    return [(name, fault) for name in modalities for fault in kinds.get(name, FAULTS)]
+from fusion_heads.study.faults import faults_of
+from fusion_heads.study.jobs.runners import config_for_test, run_test
 
 
 def sweep(cfg: Config, checkpoint: str, split: str) -> Iterator[tuple[str, dict[str, float]]]:

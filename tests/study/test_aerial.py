@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from fusion_heads.cli.main import main
 from fusion_heads.data.io.detections import read_detections, save_detections
 from fusion_heads.data.prepare.card import load_card
 from fusion_heads.data.prepare.pipeline import prepare
-from fusion_heads.data.prepare.tiles import Cut
+from fusion_heads.data.tiling import Tiling
 from fusion_heads.errors import InputError
 from fusion_heads.late import fuse
 from fusion_heads.maps.misalignment import CONDITIONS, Misalignment
@@ -34,7 +33,7 @@ def data(tmp_path, monkeypatch):
     monkeypatch.delenv("FUSION_HEADS_DATA", raising=False)
     write_dota(tmp_path / "source")
     shutil.copytree("source/train/images", "source/test/images")
-    return prepare(replace(load_card("dota"), cut=Cut(128)), tmp_path / "source", Path("data/isaid1500"))
+    return prepare(load_card("dota", tiling=Tiling(128)), tmp_path / "source", Path("data/isaid1500"))
 
 
 def maps(**options):
@@ -74,7 +73,7 @@ def test_a_study_of_every_kind_of_aerial_row_and_the_live_rule(data):
     assert main(["bench", "mine.yaml"]) == main(["report"]) == 0
     records = {row: json.loads(Path(f"benchmark/records/mine/{row}.seed0.json").read_text()) for row in rows}
     assert list(records["context"]["sweep"]["values"]) == [f"maps {name}" for name in CONDITIONS]
-    assert records["both"]["runs"] == ["unshifted", "rgb"]
+    assert list(records["both"]["weights"]) == ["unshifted", "rgb"]
     found = {row: read_detections(f"work_dirs/bench/mine/{row}/val.seed0.json") for row in rows}
     assert rows_of(found["realigned"]) != rows_of(found["unshifted"])
     masks = read_masks("data/isaid1500/val.json", Misalignment())

@@ -1,32 +1,22 @@
-"""RESULTS.md and its charts, made from the records and from nothing else."""
+"""RESULTS.md and its charts. Every figure comes from a record, and the words around them from the studies."""
 
 from pathlib import Path
 
 from fusion_heads.errors import InputError
-from fusion_heads.files import digest, read_text, write_text
-from fusion_heads.study.records import read_tables
+from fusion_heads.files import check_ours, digest, read_text, write_text
+from fusion_heads.study.records.folder import record_folders
+from fusion_heads.study.records.staleness import check_current
+from fusion_heads.study.records.tables import read_tables
 from fusion_heads.study.report.charts import Chart
-from fusion_heads.study.report.overview import around
-from fusion_heads.study.report.recorded import read_studies
-from fusion_heads.study.report.sections import Page
+from fusion_heads.study.report.overview import read_overview
+from fusion_heads.study.report.page import Page
+from fusion_heads.study.report.results import read_results
 
-METHOD = """## How to read the tables
-
-Scores are in percent. AP50 is average precision at IoU 0.5, and AP its mean over IoU 0.5 to 0.95. With several seeds a
-cell is their mean ± standard deviation.
-
-A gain is over the single sensor that did best on validation, or else over the first row, on the seeds that both rows
-have; positive is better. Its paired 95% interval adds two variances: between seeds, and between 200 resamples of whole
-videos or of runs of up to ten neighbouring frames. A row with one seed borrows the spread between seeds from its
-study's other rows, or else from the study named below its heat map. **Where there is none to borrow, † marks an
-interval that covers the frames alone, and is too narrow.** A gain whose interval includes 0 is a tie. Intervals are not
-widened for the number of rows.
-
-Latency is the median time from a frame's files to its boxes. A row made from others has their parameters and times
-together, and a fine-tuned row's training time includes that of the row it started from."""
+SIGNATURE = "Written by `fusion-heads report`"
 
 
 def write_report(records: Path, out: Path) -> str:
+    check_ours(out, SIGNATURE)
     text, charts = _build(records, out.parent)
     for chart in charts:
         if not chart.is_current():
@@ -36,24 +26,35 @@ def write_report(records: Path, out: Path) -> str:
 
 
 def check_report(records: Path, out: Path) -> None:
+    """Refuse records that are out of date, and a report or chart that is not what the records give."""
+    for folder in record_folders(records):
+        # Data of the same name on this machine need not be what a checkout's own records were made from.
+        check_current(folder, with_data=not folder.is_published)
     text, charts = _build(records, out.parent)
-    stale = [out] * (read_text(out) != text) + [chart.path for chart in charts if not chart.is_current()]
+    stale = [chart.path for chart in charts if not chart.is_current()]
+    if read_text(out) != text:
+        stale.insert(0, out)
     if stale:
         raise InputError(f"{stale[0]}: does not match the records in {records}. Run fusion-heads report.")
 
 
-def _build(records: Path, base: Path) -> tuple[str, list[Chart]]:
-    """Real data comes before generated data, and larger studies first."""
-    studies, tables = read_studies(records), {path: read_tables(path) for path in sorted(records.glob("*.json"))}
-    if not studies and not tables:
+def _build(records: Path, page_folder: Path) -> tuple[str, list[Chart]]:
+    studies = read_results(records)
+    comparisons = {path: read_tables(path) for path in sorted(records.glob("*.json"))}
+    if not studies and not comparisons:
         raise InputError(f"{records}: holds no records. Run fusion-heads bench first, or give --records.")
-    page = Page(base)
-    sections = [(study.header["generated"], page.study(study)) for study in studies.values()]
-    sections += [(content["generated"], page.tables(path, content)) for path, content in tables.items()]
-    sections.sort(key=lambda section: section[0])
-    before, after = around(records / "overview.md", studies)
     # The hash makes an edit to a record show, even in a figure that no table has.
-    contents = [[list(study.records.values()) for study in studies.values()], list(tables.values())]
-    footer = f"Written by `fusion-heads report` from the records that it links to (hash {digest(contents)})."
-    parts = ["# Results", before, *(part for _, own in sections for part in own), METHOD, after, footer]
-    return "\n\n".join(filter(None, parts)) + "\n", page.charts
+    contents = [record for study in studies.values() for record in study.folder.records.values()]
+    records_hash = digest([content.model_dump() for content in (*contents, *comparisons.values())])
+    before, after = read_overview(records / "overview.md", studies)
+    page = Page(page_folder)
+    text = page.render(
+        "report.md.j2",
+        studies=studies.values(),
+        comparisons=comparisons,
+        overview_before=before,
+        overview_after=after,
+        signature=SIGNATURE,
+        records_hash=records_hash,
+    )
+    return text, page.charts

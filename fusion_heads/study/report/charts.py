@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fusion_heads.files import digest, read_text
+from fusion_heads.files import check_ours, digest, read_text
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Chart:
     def draw(self) -> None:
         from fusion_heads.study.report import drawing  # Matplotlib is slow to import
 
+        check_ours(self.path, "<dc:description>")  # where the hash stands
         with drawing.picture(self.path, self.title, self._stamp()) as axes:
             getattr(drawing, self.kind)(axes, **self.data)
 

@@ -12,7 +12,7 @@ from detectors import CONFIGS, config
 from tables import assert_same_rows, rows_of
 
 from fusion_heads.late import read_detections
-from fusion_heads.study.running import config_for_test, run_test
+from fusion_heads.study.jobs.runners import config_for_test, run_test
 
 pytestmark = pytest.mark.usefixtures("data_root")
 MIM = str(Path(sys.executable).with_name("mim"))

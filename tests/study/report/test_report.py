@@ -9,7 +9,10 @@ from scipy import stats
 
 from fusion_heads.cli.main import main
 from fusion_heads.errors import InputError
-from fusion_heads.study.records import failure_path, record_path, write_record
+from fusion_heads.study.recipes import Recipe
+from fusion_heads.study.records import write_tables
+from fusion_heads.study.records.captions import Captions, write_link
+from fusion_heads.study.records.schema import Failure, Record, failure_path, record_path, write_record
 from fusion_heads.study.report import check_report, write_report
 from fusion_heads.study.report.gains import gain
 
@@ -21,12 +24,21 @@ def record(row, seed, score, own_noise=0.0, metric="voc", **changes):
     key = "all" if metric == "miss-rate" else "AP50"
     resampled = score + FRAMES + own_noise * np.random.default_rng(list(row.encode())).normal(size=200)
     scores = {"data": "d", "metric": metric, "values": {key: score, f"AP50/{ODD}": score - 1}}
-    scores["resamples"] = {"units": 20, "scores": " ".join(map(str, resampled))}
-    study = {"name": "s", "title": ODD, "about": "", "generated": True}
-    machine = {"device": "CPU", "precision": "fp32", "versions": {"torch": "2"}, "parameters": 1e6, "seconds": 60}
-    identity = {"study": study, "row": row, "position": len(row), "seed": seed, "recipe": {}, "weights": [row]}
-    streams = [[row]] if row in ("rgb", "depth") else [["rgb", "depth"]]
-    return identity | machine | {"config": "c.py", "streams": streams, "scores": {"val": scores}} | changes
+    scores |= {"resamples": {"units": 20, "scores": " ".join(map(str, resampled))}}
+    scores |= {"detections": Recipe.of({"weights": seed}), "scoring": Recipe.of({})}
+    content = {
+        "study": "s",
+        "row": row,
+        "seed": seed,
+        "method": "c.py",
+        "definition": {},
+        "weights": {row: "w"},
+        "cost": {"device": "CPU", "precision": "fp32", "versions": {"torch": "2"}, "parameters": 1e6, "seconds": 60},
+        "scores": {"val": scores},
+        "streams": [[row]] if row in ("rgb", "depth") else [["rgb", "depth"]],
+        "training": Recipe.of({"randomness": {"seed": seed}}),
+    }
+    return Record(**content | changes)
 
 
 def seeds(row, scores, **options):
@@ -35,9 +47,11 @@ def seeds(row, scores, **options):
 
 @pytest.fixture
 def report(tmp_path):
-    def write(*records):
+    def write(*records, **captions):
         for one in records:
-            write_record(record_path(tmp_path, one["study"]["name"], one["row"], one["seed"]), one)
+            write_record(record_path(tmp_path / one.study, one.row, one.seed), one)
+        name = records[0].study
+        write_link(tmp_path / name, tmp_path / "gone.yaml", None, Captions(name=name, title=ODD, **captions))
         return write_report(tmp_path, tmp_path / "RESULTS.md")
 
     return write
@@ -45,7 +59,7 @@ def report(tmp_path):
 
 def test_with_no_noise_from_frames_the_interval_is_students():
     first, second = [61.0, 66.0, 62.0], [55.0, 56.0, 58.0]
-    found = gain(seeds("early", first), seeds("rgb", second), "val", "AP50")
+    found = gain(seeds("early", first), seeds("rgb", second), "val")
     expected = stats.ttest_rel(first, second).confidence_interval()
     assert (found.value - found.margin, found.value + found.margin) == pytest.approx(expected)
 
@@ -54,14 +68,14 @@ def test_intervals_cover_the_true_gain_about_95_times_in_100():
     rng, covered = np.random.default_rng(0), []
     for _ in range(300):
         first = seeds("early", 54 + rng.normal(0, 1.5) + rng.normal(0, 2, 3), own_noise=1.5)
-        found = gain(first, seeds("rgb", 50 + rng.normal(0, 2, 3)), "val", "AP50")
+        found = gain(first, seeds("rgb", 50 + rng.normal(0, 2, 3)), "val")
         covered.append(abs(found.value - 4) <= found.margin)
     assert 0.91 < np.mean(covered) < 0.99
 
 
 def test_a_lower_miss_rate_is_a_gain():
     rows = (seeds(row, [score], metric="miss-rate") for row, score in (("early", 10), ("rgb", 14)))
-    assert str(gain(*rows, "val", "all")) == "+4.0 (+4.0 to +4.0)† win"
+    assert str(gain(*rows, "val")) == "+4.0 (+4.0 to +4.0)† win"
 
 
 def test_one_seed_borrows_the_spread_of_other_rows_or_is_marked(report):
@@ -74,21 +88,28 @@ def test_one_seed_borrows_the_spread_of_other_rows_or_is_marked(report):
     assert "Best on validation, of the rows with 3 seeds: **early**" in report(record("lucky", 0, 82))
 
 
-def test_a_study_with_one_seed_borrows_the_spread_of_the_study_that_it_names(report):
-    study = record("rgb", 0, 0)["study"] | {"name": "masks", "heat_map": "s"}
+def test_a_study_with_one_seed_borrows_variance_from_the_study_named_for_that_alone(report):
+    masks = [record("rgb", 0, 50, study="masks"), record("lucky", 0, 54, study="masks")]
     alone = "| 54.0 | +4.0 (+4.0 to +4.0)† win |"
-    assert alone in report(record("rgb", 0, 50, study=study), record("lucky", 0, 54, study=study))
+    assert alone in report(*masks, seed_variance_from="s")
     scores = {"rgb": [50, 50, 50], "early": [77, 80, 83]}
     assert alone in report(*(one for row in scores.items() for one in seeds(*row, metric="miss-rate").values()))
     text = report(*(one for row in scores.items() for one in seeds(*row).values()))
     assert "| 54.0 | +4.0 (-8.9 to +16.9) tie |" in text
+    assert alone in report(*masks, heat_map="s")
 
 
-def test_the_baseline_is_chosen_on_validation_and_is_no_control(report):
-    rows = [record("rgb", 0, 50), record("depth", 0, 40), record("twin", 0, 90, streams=[["rgb"]], control=True)]
+def test_a_named_baseline_holds_whichever_row_is_ahead(report):
+    rows = [record("rgb", 0, 50), record("depth", 0, 50.001), record("early", 0, 60)]
+    assert "| rgb | c.py | 50.0 | baseline |" in report(*rows, baseline=["rgb"])
+    assert "| early | c.py | 60.0 | baseline |" in report(*rows, baseline=["rgb", "early"])
+
+
+def test_by_default_the_baseline_is_the_best_single_sensor_on_validation_and_no_control(report):
+    rows = [record("rgb", 0, 50), record("depth", 0, 40), record("twin", 0, 90, streams=[["rgb"]])]
     for one, score in zip(rows, (30, 60, 90), strict=True):
-        one["scores"]["test"] = record(one["row"], 0, score)["scores"]["val"]
-    text = report(*rows)
+        one.scores["test"] = record(one.row, 0, score).scores["val"]
+    text = report(*rows, rows={"twin": {"control": True}})
     assert "| 50.0 | 30.0 | baseline |" in text
     assert "**rgb**. On test, better than it: depth." in text
     assert "| 51.0 ± 1.4 | not scored |" in report(record("rgb", 1, 52))
@@ -96,37 +117,36 @@ def test_the_baseline_is_chosen_on_validation_and_is_no_control(report):
 
 def test_a_record_from_before_intervals_keeps_its_scores(report):
     old = record("early", 0, 60)
-    del old["scores"]["val"]["resamples"]
+    old.scores["val"].resamples = None
     assert "| 60.0 | +10.0, no interval |" in report(record("rgb", 0, 50), old)
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"seed": 1, "recipe": {"config": "other"}}, "another recipe"),
-        ({"scores": {"val": {"data": "other"}}}, "other data"),
-        ({"weights": ["other"]}, "other checkpoints"),
+        ({"seed": 1, "training": Recipe.of({"lr": 1})}, "another recipe"),
+        ({"scores": {"val": record("rgb", 0, 50).scores["val"].model_copy(update={"data": "other"})}}, "other data"),
+        ({"weights": {"rgb": "other"}}, "other checkpoints"),
     ],
 )
 def test_old_and_new_records_are_not_mixed(report, change, cause):
-    late = record("late", 0, 60, sources=["rgb"], weights=["rgb"], rule="nms", options={}, calibrated=False)
+    late = record("late", 0, 60, weights={"rgb": "w"}, training=None)
     report(record("rgb", 0, 50), late)
     with pytest.raises(InputError, match=cause):
-        report(record("rgb", 0, 50) | change)
+        report(record("rgb", 0, 50).model_copy(update=change))
 
 
 def charted():
-    study = record("rgb", 0, 0)["study"] | {"heat_map": "s"}
-    extras = {"study": study, "latency": {"ms": 5, "device": "CPU", "precision": "fp32"}}
-    extras["sweep"] = {"values": {"maps shift 0%": 70, "maps shift 5%": 60}}
+    extras = {"latency": {"ms": 5, "device": "CPU", "precision": "fp32"}}
+    extras["sweep"] = {"values": {"maps shift 0%": 70, "maps shift 5%": 60}, "scoring": Recipe.of({})}
     records = [one for row in ("rgb", ODD) for one in seeds(row, [50, 52], **extras).values()]
     for one in records:
-        one["scores"]["val"]["curve"] = " ".join(["50"] * 41)
+        one.scores["val"].curve = " ".join(["50"] * 41)
     return records
 
 
 def test_names_stay_text_in_the_tables_and_charts(report, tmp_path):
-    text = report(*charted())
+    text = report(*charted(), heat_map="s")
     assert ODD not in text
     assert r"""| \_a\|b \<i\>\$x\$ 'q' "r" | c.py |""" in text
     charts = sorted(tmp_path.glob("s/*.svg"))
@@ -139,15 +159,13 @@ def test_names_stay_text_in_the_tables_and_charts(report, tmp_path):
 
 def test_a_gain_that_the_control_shares_is_taken_out_of_the_second_heat_map(report, tmp_path):
     table = {"rgb": [50, 20, 30], "a": [56, 30, 30], "b": [50, 31, 34], "c": [52, 30, 29], "blind": [50, 30, 30]}
-    study = record("rgb", 0, 0)["study"] | {"heat_map": True}
-    records = [record(row, 0, np.mean(scores), study=study, control=row == "blind") for row, scores in table.items()]
+    records = [record(row, 0, np.mean(scores)) for row, scores in table.items()]
     for one in records:
-        values = one["scores"]["val"]["values"]
+        values = one.scores["val"].values
         del values[f"AP50/{ODD}"]
-        values |= dict(zip(("AP50/a", "AP50/b", "AP50/c"), table[one["row"]], strict=True))
-    assert "by +1.0 on average. It is above that mean in 2 of 3 classes, and above all of those rows in 2." in report(
-        *records
-    )
+        values |= dict(zip(("AP50/a", "AP50/b", "AP50/c"), map(float, table[one.row]), strict=True))
+    text = report(*records, heat_map=True, rows={"blind": {"control": True}})
+    assert "by +1.0 on average. It is above that mean in 2 of 3 classes, and above all of those rows in 2." in text
 
     def row_a(name):
         texts = ET.parse(tmp_path / "s" / name).getroot().itertext()
@@ -159,7 +177,7 @@ def test_a_gain_that_the_control_shares_is_taken_out_of_the_second_heat_map(repo
 
 @pytest.mark.parametrize("edit", ["report", "unshown figure", "chart"])
 def test_check_fails_after_any_edit(report, tmp_path, edit):
-    text, out = report(*charted()), tmp_path / "RESULTS.md"
+    text, out = report(*charted(), heat_map="s"), tmp_path / "RESULTS.md"
     check_report(tmp_path, out)
     if edit == "report":
         out.write_text(text.replace("51.0", "52.0"))
@@ -167,7 +185,7 @@ def test_check_fails_after_any_edit(report, tmp_path, edit):
         (tmp_path / "s/shift.svg").write_bytes((tmp_path / "s/latency.svg").read_bytes())
     else:
         path = tmp_path / "s/rgb.seed1.json"
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"seconds": 60.1}))
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"definition": {"start": "x"}}))
     with pytest.raises(InputError, match="does not match"):
         check_report(tmp_path, out)
 
@@ -183,17 +201,57 @@ def test_the_overview_takes_its_figures_from_the_records(report, tmp_path):
 
 
 def test_a_study_of_failures_alone_is_shown(tmp_path):
-    write_record(failure_path(record_path(tmp_path, "s", "rgb", 0)), record("rgb", 0, 0, failed="No <memory>."))
+    write_record(
+        failure_path(record_path(tmp_path / "s", "rgb", 0)),
+        Failure(study="s", row="rgb", seed=0, failed="No <memory>."),
+    )
     assert r"**Failed: rgb, seed 0.** No \<memory\>." in write_report(tmp_path, tmp_path / "R.md")
 
 
 def test_in_a_checkout_a_users_report_is_kept_apart(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for folder, score in (("benchmark/records", 11), ("results/records", 22), ("elsewhere", 33)):
-        write_record(record_path(Path(folder), "s", "rgb", 0), record("rgb", 0, score))
+        write_record(record_path(Path(folder, "s"), "rgb", 0), record("rgb", 0, score))
     Path("benchmark/records/.published").touch()
     assert main(["report"]) == main(["report", "--check"]) == 0
     ours = Path("RESULTS.md").read_text()
     assert ("| 11.0 |" in ours, "| 22.0 |" in Path("results/RESULTS.md").read_text()) == (True, True)
     assert main(["report", "--records", "elsewhere"]) == 0
     assert Path("RESULTS.md").read_text() == ours
+
+
+@pytest.mark.parametrize("name", ["RESULTS.md", "s/rgb.seed0.json", "s/latency.svg"])
+def test_a_file_that_report_did_not_write_is_never_replaced(report, tmp_path, name):
+    report(*charted())
+    if not name.endswith(".json"):
+        (tmp_path / name).write_text("My own work")
+    before = (tmp_path / name).read_text()
+    with pytest.raises(InputError, match="would be lost"):
+        write_report(tmp_path, tmp_path / ("RESULTS.md" if name.endswith(".svg") else name))
+    assert (tmp_path / name).read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: '{"format": "fusion-heads-record", "version": 1}', "a damaged record"),
+        (lambda text: '{"format": "fusion-heads-record", "version": 2}', "missing key 'study'"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "Upgrade fusion-heads"),
+        (lambda text: text.replace('"seed": 0', '"seed": 0, "sede": 1'), "unknown key 'sede'"),
+        (lambda text: text.replace('"seed": 0', '"seed": 0, "seed": 1'), "given twice"),
+        (lambda text: text.replace('"val"', '"dev"'), "expected a val score"),
+    ],
+)
+def test_a_damaged_record_is_named(report, tmp_path, change, message):
+    report(record("rgb", 0, 50))
+    path = tmp_path / "s/rgb.seed0.json"
+    path.write_text(change(path.read_text()))
+    with pytest.raises(InputError, match=rf"rgb\.seed0\.json: .*{message}"):
+        write_report(tmp_path, tmp_path / "RESULTS.md")
+
+
+def test_a_table_shows_whole_numbers_decimals_and_text(tmp_path):
+    write_tables(
+        tmp_path / "t.json", "T", True, [{"about": "", "columns": ["a", "b", "c"], "rows": [[7, 1.0, "x|y"]]}], {}
+    )
+    assert r"| 7 | 1.00 | x\|y |" in write_report(tmp_path, tmp_path / "R.md")

@@ -1,0 +1,99 @@
+"""The configs, data and initial weights that a study's runs start from, each read and hashed once."""
+
+import copy
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mmengine.config import Config
+
+from fusion_heads.config_files import resolve_config
+from fusion_heads.data.manifest import Manifest, open_manifest
+from fusion_heads.errors import InputError
+from fusion_heads.files import file_digest
+from fusion_heads.metrics import Labels, read_labels
+from fusion_heads.study.recipes import UNKNOWN, local_file_digest
+
+_Value = TypeVar("_Value")
+Dataset = Mapping[str, Any]  # a config's `*_dataloader.dataset`
+
+
+class Inputs:
+    """What `bench` uses. Data that is not prepared is an error, and weights are downloaded."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[Any, ...], Any] = {}
+
+    def config(self, path: Path, options: dict[str, Any]) -> Config:
+        """A fresh copy of the config, with `options` applied."""
+        cfg = copy.deepcopy(self.once(("config", path), lambda: resolve_config(path)))
+        if not all(_has_key(cfg, key) for key in options):
+            self.once(("options", path, repr(options)), lambda: self._check_options(path, options))
+        cfg.merge_from_dict(options)
+        return cfg
+
+    def manifest(self, dataset: Dataset) -> Manifest:
+        location = (dataset["name"], dataset["split"], dataset.get("data_root"))
+        return self.once(("manifest", *location), lambda: open_manifest(*location))
+
+    def truth(self, dataset: Dataset) -> Labels:
+        path = self.manifest(dataset).labels_path
+        return self.once(("truth", path), lambda: read_labels(path))
+
+    def pixels(self, dataset: Dataset) -> str:
+        manifest = self.manifest(dataset)
+        return self.once(("pixels", manifest.path), manifest.pixels_digest)
+
+    def labels(self, dataset: Dataset) -> str:
+        manifest = self.manifest(dataset)
+        return self.once(("labels", manifest.path), manifest.labels_digest)
+
+    def weights(self, location: str) -> str:
+        from fusion_heads.compat.checkpoints import fetch  # imports torch
+
+        return self.once(("weights", location), lambda: file_digest(fetch(location))[:16])
+
+    def once(self, key: tuple[Any, ...], compute: Callable[[], _Value]) -> _Value:
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+    def _check_options(self, path: Path, options: dict[str, Any]) -> None:
+        """Only the classes that a config builds can tell whether they read a key that it does not have yet."""
+        from fusion_heads.models.configs import read_config  # imports torch
+
+        read_config(path, options)
+
+
+class InputsAtHand(Inputs):
+    """What `report --check` uses. Nothing is downloaded, and what is not on this machine has an unknown hash."""
+
+    def __init__(self, with_data: bool) -> None:
+        super().__init__()
+        self._with_data = with_data
+
+    def pixels(self, dataset: Dataset) -> str:
+        try:
+            return super().pixels(dataset) if self._with_data else UNKNOWN
+        except InputError:
+            return UNKNOWN
+
+    def labels(self, dataset: Dataset) -> str:
+        try:
+            return super().labels(dataset) if self._with_data else UNKNOWN
+        except InputError:
+            return UNKNOWN
+
+    def weights(self, location: str) -> str:
+        return UNKNOWN if "://" in location else local_file_digest(location)
+
+    def _check_options(self, path: Path, options: dict[str, Any]) -> None:
+        """`bench` has checked them."""
+
+
+def _has_key(cfg: Any, dotted_key: str) -> bool:
+    for key in dotted_key.split("."):
+        if not isinstance(cfg, Config | Mapping) or key not in cfg:
+            return False
+        cfg = cfg[key]
+    return not isinstance(cfg, Mapping)  # a mapping given in its place can hold new keys

@@ -1,0 +1,59 @@
+"""A row whose detector is given shifted masks that another row's detections have moved back."""
+
+from pathlib import Path
+from typing import cast
+
+from pydantic import Field
+
+from fusion_heads.errors import InputError
+from fusion_heads.structures.detections import Detections
+from fusion_heads.study.faults import Fault
+from fusion_heads.study.recipes import Recipe
+from fusion_heads.study.records.schema import Latency
+from fusion_heads.study.rows.base import Context, Row, RowSpec, Timer, check_named_above
+from fusion_heads.study.rows.trained import TrainedRow, TrainedSpec
+from fusion_heads.study.run import Prediction
+
+
+class RealignedSpec(RowSpec):
+    realign: str = Field(description="The row whose detector takes the masks.")
+    by: str = Field(description="The row whose detections move them back.")
+
+    def needs(self) -> list[str]:
+        return [self.realign, self.by]
+
+    def check(self, above: dict[str, RowSpec], study_folder: Path) -> None:
+        check_named_above("realign", [self.realign], above, (TrainedSpec,))
+        check_named_above("by", [self.by], above, (TrainedSpec,))
+
+    def describe(self) -> str:
+        return f"the {self.realign} detector, with masks realigned by {self.by}"
+
+
+class RealignedRow(Row):
+    Spec = RealignedSpec
+
+    def __init__(self, name: str, spec: RealignedSpec, above: dict[str, Row], context: Context) -> None:
+        super().__init__(name, spec, above, context)
+        self.detector = cast(TrainedRow, above[spec.realign])
+        self.guide = cast(TrainedRow, above[spec.by])
+
+    def check(self) -> None:
+        super().check()
+        if not self.detector.run.makes_maps:
+            raise InputError("realign must name a row that takes maps made from masks.")
+
+    def predictions(self, split: str, fault: Fault | None = None) -> list[Prediction]:
+        guide = self.guide.prediction(split, fault)
+        return [self.detector.prediction(split, fault, guide), guide]
+
+    def detections(self, split: str, fault: Fault | None = None) -> Detections:
+        return self.predictions(split, fault)[0].read()
+
+    def detections_recipe(self, split: str, fault: Fault | None = None) -> Recipe:
+        return self.predictions(split, fault)[0].recipe()
+
+    def latency(self, timer: Timer) -> Latency:
+        guide = timer.of_row(self.guide)
+        detector = timer.of_prediction(self.predictions("val")[0])
+        return guide.model_copy(update={"ms": guide.ms + detector.ms})
