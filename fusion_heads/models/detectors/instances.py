@@ -17,9 +17,6 @@ def to_detections(instances: InstanceData | dict[str, Any], image: int | str) ->
     return Detections(image=np.full(len(labels), image), labels=labels, seen=np.array([image]), **columns)
 
 
-to_table = to_detections
-
-
 def to_instances(detections: Detections, device: torch.device) -> InstanceData:
     """One image's detections, best first. Scores stay in float64, where fused ones close to 1 still differ."""
     detections = detections[np.argsort(-detections.scores, kind="stable")]

@@ -15,13 +15,24 @@ from fusion_heads.config_files import streams_of
 from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, fuse
 from fusion_heads.late.plugins import load_plugins
-from fusion_heads.late.registry import find_rule
+from fusion_heads.late.registry import DEFAULT_RULE, Rule, find_rule
 from fusion_heads.maps.views import Masks, View
 from fusion_heads.models.detectors.fusion_detector import FusionDetector, preprocessor_config, used_modalities
 from fusion_heads.models.detectors.instances import to_detections, to_instances
 from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.names import Names
 
 _IMAGE = 0  # frames are fused one at a time, so each can have the same id
+
+
+def rule_of(model: dict[str, Any]) -> Rule:
+    """The rule that a late config's model runs: the one it names, or else its calibration's, or else the default."""
+    load_plugins(model.get("plugins", ()))
+    if model.get("rule"):
+        return find_rule(model["rule"])
+    if model.get("calibration"):
+        return find_rule(Calibration.load(model["calibration"]).best_rule)
+    return find_rule(DEFAULT_RULE)
 
 
 @MODELS.register_module()
@@ -30,14 +41,15 @@ class LateFusion(BaseDetector):
 
     Each of `members` (name -> settings) is a `FusionDetector`: the `shared` settings, overridden by its own.
     Training trains every member on its own loss, side by side. `calibration` names a file from
-    `fusion-heads calibrate`, and `plugins` the files or modules that define users' rules. A rule that takes masks
-    gets each data sample's `masks`, with a channel for each class, from `PackModalities(with_masks=True)`.
+    `fusion-heads calibrate`, whose choices hold where `rule` is None. `plugins` are the files or modules that define
+    users' rules. A rule that takes masks gets each data sample's `masks`, with a channel for each class, from
+    `PackModalities(with_masks=True)`.
     """
 
     def __init__(
         self,
         members: dict[str, dict],
-        rule: str,
+        rule: str | None = None,
         options: dict[str, Any] | None = None,
         calibration: str | None = None,
         plugins: Sequence[str] = (),
@@ -45,14 +57,14 @@ class LateFusion(BaseDetector):
     ) -> None:
         stacked = used_modalities(streams_of({"members": members}), shared["sensors"])
         super().__init__(preprocessor_config(shared["data_preprocessor"], shared["sensors"], stacked))
-        load_plugins(plugins)
         self.rule = rule
         self.options = dict(options or {})
-        find_rule(rule).options(self.options)  # a mistake shows now, and not after training
-        self.takes_masks = find_rule(rule).masks
+        in_use = rule_of({"rule": rule, "calibration": calibration, "plugins": plugins})
+        in_use.options(self.options)  # a mistake shows now, and not after training
+        self.takes_masks = in_use.masks
         self.classes = tuple(shared["classes"])
         if self.takes_masks and len(shared["sensors"].get("maps", {}).get("mean", ())) != len(self.classes):
-            raise InputError(f"The rule {rule} needs model.sensors.maps, with a channel for each class.")
+            raise InputError("A rule that takes masks needs model.sensors.maps, with a channel for each class.")
         self.calibration = Calibration.load(calibration) if calibration else None
         self.members = ModuleDict()
         for name, member in members.items():
@@ -67,11 +79,12 @@ class LateFusion(BaseDetector):
 
     def predict(self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True) -> SampleList:
         """Each sample also gets `member_scores` (name -> scores), which show whether a member met its cap."""
+        names = Names({_IMAGE: None}, dict(enumerate(self.classes, 1)))  # a calibration finds its classes by name
         by_frame: list[dict[str, Detections]] = [{} for _ in batch_data_samples]
         for name, member in self.members.items():
             predictions = member.predict(batch_inputs, batch_data_samples, rescale)
             for sources, sample in zip(by_frame, predictions, strict=True):
-                sources[name] = to_detections(sample.pred_instances, _IMAGE)
+                sources[name] = replace(to_detections(sample.pred_instances, _IMAGE), names=names)
 
         instances = []
         for sources, sample in zip(by_frame, batch_data_samples, strict=True):
@@ -84,11 +97,11 @@ class LateFusion(BaseDetector):
     def _masks(self, sample: DetDataSample, rescale: bool) -> Masks:
         if "masks" not in sample:
             raise InputError(
-                f"The rule {self.rule} takes masks. End the val and test pipelines with "
+                "The late rule takes masks. End the val and test pipelines with "
                 "dict(type='PackModalities', with_masks=True), as mm_configs/dota/late_context_r50.py does."
             )
         if sample.masks.shape[2] != len(self.classes):
-            raise InputError(f"The rule {self.rule} needs a mask for each class. Remove dataset.maps.classes.")
+            raise InputError("The late rule needs a mask for each class. Remove dataset.maps.classes.")
         view = View.of_array(_IMAGE, sample.masks)
         if rescale:  # the detections are then in the frame's original pixels
             height, width = sample.ori_shape[:2]
