@@ -232,11 +232,3 @@ def _check_size(where: Location, actual: Size, expected: Size | None) -> None:
             f"{where}: is {actual[1]}x{actual[0]}, but its frame is {expected[1]}x{expected[0]}. "
             "Register all modalities to one size."
         )
-
-
-def from_array(array: np.ndarray) -> np.ndarray:
-    return array
-
-
-def conform(where: str, image: np.ndarray, channels: int, dtype: str, size: Size | None) -> np.ndarray:
-    return read_array(where, image, channels, dtype, size)

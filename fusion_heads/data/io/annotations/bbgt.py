@@ -13,7 +13,10 @@ def read_boxes(path: Path, frame: LabelledFrame) -> list[Label]:
     labels = []
     for where, (name, *fields) in named_rows(path):
         if not 5 <= len(fields) <= 11:
-            raise InputError(f"{where}: has {1 + len(fields)} values, expected {_EXPECTED}. Correct or remove it.")
+            raise InputError(
+                f"{where}: has {1 + len(fields)} values, expected {_EXPECTED}, with a point as the decimal mark. "
+                "Correct or remove the line."
+            )
         values = numbers(where, fields, _EXPECTED)
         x, y, w, h, occlusion = values[:5]
         if occlusion not in (0, 1, 2):

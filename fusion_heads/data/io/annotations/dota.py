@@ -14,7 +14,10 @@ def read_boxes(path: Path, frame: LabelledFrame) -> list[Label]:
     labels = []
     for where, fields in named_rows(path):
         if len(fields) not in (9, 10):
-            raise InputError(f"{where}: has {len(fields)} values, expected {_EXPECTED}. Correct or remove the line.")
+            raise InputError(
+                f"{where}: has {len(fields)} values, expected {_EXPECTED}, with a point as the decimal mark. "
+                "Correct or remove the line."
+            )
         corners = numbers(where, fields[:8], _EXPECTED)
         difficult = any(numbers(where, fields[9:], _EXPECTED))
         labels.append(Label(where, fields[8], outline_bounds(corners), difficult))

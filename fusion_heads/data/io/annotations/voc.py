@@ -58,25 +58,30 @@ def _label(where: str, entry: ElementTree.Element) -> Label:
 
 
 def _box(where: str, entry: ElementTree.Element) -> tuple[float, ...]:
-    def values(tag: str, *keys: str) -> list[float]:
-        texts = [entry.findtext(f"{tag}/{key}") for key in keys]
-        return numbers(where, texts, f"a <{tag}> with numbers for {', '.join(keys)}")
-
-    if entry.find("bndbox/w") is not None:
-        x, y, w, h = values("bndbox", "x", "y", "w", "h")
-        return x, y, x + w, y + h
-    if entry.find("bndbox") is None:
-        if entry.find("robndbox") is not None:
-            x, y, w, h, radians = values("robndbox", "cx", "cy", "w", "h", "angle")
+    # `find` is several times slower with a path than with one tag, and a dataset can have 100,000 files.
+    upright = entry.find("bndbox")
+    if upright is None:
+        if (turned := entry.find("robndbox")) is not None:
+            x, y, w, h, radians = _values(where, turned, "cx", "cy", "w", "h", "angle")
             return turned_bounds((x - w / 2, y - h / 2, x + w / 2, y + h / 2), radians)
         for tag in ("polygon", "point"):  # a point has no area, so it is dropped and reported
             if (outline := entry.find(tag)) is not None:
                 return _outline(where, outline)
-    box = tuple(values("bndbox", "xmin", "ymin", "xmax", "ymax"))
-    for attribute in entry.findall("attributes/attribute[name='rotation']"):
-        [degrees] = numbers(where, [attribute.findtext("value")], "a number as its rotation")
-        box = turned_bounds(box, math.radians(degrees))
+        raise InputError(f"{where}: expected a <bndbox> or a <polygon>. Correct or remove it.")
+    if upright.find("w") is not None:
+        x, y, w, h = _values(where, upright, "x", "y", "w", "h")
+        return x, y, x + w, y + h
+    box = tuple(_values(where, upright, "xmin", "ymin", "xmax", "ymax"))
+    for attribute in entry.iter("attribute"):
+        if attribute.findtext("name") == "rotation":
+            [degrees] = _values(where, attribute, "value")
+            box = turned_bounds(box, math.radians(degrees))
     return box
+
+
+def _values(where: str, element: ElementTree.Element, *tags: str) -> list[float]:
+    texts = [element.findtext(tag) for tag in tags]
+    return numbers(where, texts, f"a <{element.tag}> with numbers for {', '.join(tags)}")
 
 
 def _outline(where: str, outline: ElementTree.Element) -> tuple[float, ...]:

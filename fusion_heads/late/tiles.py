@@ -1,3 +1,0 @@
-from fusion_heads.data.tiling import to_scenes
-
-__all__ = ["to_scenes"]
