@@ -105,4 +105,4 @@ def _has_gradients(grey: np.ndarray, white: int) -> bool:
         return True
     left, right = grey[:, :-1], grey[:, 1:]
     inside = (left > 0) & (right > 0)
-    return np.count_nonzero(inside & (left != right)) > np.count_nonzero(inside) / 4
+    return bool(np.count_nonzero(inside & (left != right)) > np.count_nonzero(inside) / 4)
