@@ -131,16 +131,6 @@ class Manifest:
             parts.append(_labels_by_name(read_json(self.labels_path)))
         return digest(parts)
 
-    def fingerprint(self) -> str:
-        """A hash of the labels and of the image files as they are now, wherever they lie."""
-        self.check_files(list(self.modalities))
-        frames = []
-        for image in self.images:
-            files = {name: file_digest(file) for name in self.modalities if (file := self.file(image, name))}
-            frames.append([image["id"], image["tags"], files, *image.get("windows", {}).items()])
-        scenes = [file_digest(self.labels_path)] if self.labels_path != self.path else []
-        return digest([self.classes, self.modalities, frames, self.coco["annotations"], *scenes])
-
     @cached_property
     def _folder(self) -> Path:
         return self.path.parent.resolve()
