@@ -14,6 +14,8 @@ from torch.utils.data import DataLoader
 
 from fusion_heads.compat.configs import merged
 from fusion_heads.errors import InputError
+from fusion_heads.models.channels import Sensor
+from fusion_heads.models.datasets.transforms.maps import MapOptions
 
 Key = tuple[str, ...]
 
@@ -30,13 +32,12 @@ _UNTYPED = {
     "custom_imports": {"imports", "allow_failed_imports"},
     "env_cfg": {"cudnn_benchmark", "mp_cfg", "dist_cfg", "resource_limit"},
     "mp_cfg": {"mp_start_method", "opencv_num_threads"},
-    "default_hooks": {"runtime_info", "timer", "sampler_seed", "logger", "param_scheduler", "checkpoint"},
     "paramwise_cfg": {
         *("custom_keys", "bias_lr_mult", "bias_decay_mult", "norm_decay_mult", "dwconv_decay_mult"),
         *("flat_decay_mult", "dcn_offset_lr_mult", "bypass_duplicate"),
     },
     "clip_grad": {"type", "max_norm", "norm_type", "clip_value", "error_if_nonfinite", "foreach"},
-    "dataset.maps": {"method", "classes", "alpha", "radius", "shift", "fault", "seed", "realign"},
+    "dataset.maps": set(MapOptions.model_fields),
     "test_cfg.rpn": _PROPOSALS,
     "test_cfg.rcnn": {"score_thr", "nms", "max_per_img"},
     "train_cfg.rpn_proposal": _PROPOSALS,
@@ -49,9 +50,13 @@ _UNTYPED = {
 }
 _ONE_STAGE = {"test_cfg": _PROPOSALS | {"score_thr"}, "train_cfg": _TARGETS | {"allowed_border"}}
 _TWO_STAGE = {"test_cfg": {"rpn", "rcnn"}, "train_cfg": {"rpn", "rpn_proposal", "rcnn"}}
-_SENSOR = {"mean", "std", "bgr_to_rgb", "dtype"}
-_LOADER = {"num_batch_per_epoch"}
-_OPTIM_WRAPPER = {"constructor", "paramwise_cfg"}
+_DEFAULT_HOOKS = {"runtime_info", "timer", "sampler_seed", "logger", "param_scheduler", "checkpoint"}
+# What MMEngine takes out of a section before it builds the section's class.
+_TAKEN_OUT = {
+    "optim_wrapper": {"constructor", "paramwise_cfg"},
+    "param_scheduler": {"convert_to_iter_based"},
+    "norm_cfg": {"requires_grad"},
+}
 _REGISTRIES = (
     *(registry.MODELS, registry.TASK_UTILS, registry.DATASETS, registry.TRANSFORMS, registry.DATA_SAMPLERS),
     *(registry.OPTIMIZERS, registry.OPTIM_WRAPPERS, registry.PARAM_SCHEDULERS, registry.LOOPS, registry.HOOKS),
@@ -94,14 +99,12 @@ def _known(cfg: dict[str, Any], key: Key) -> set[str] | None:
         shared = {name: value for name, value in cfg["model"].items() if name != "members"}
         member = merged(shared, _at(cfg, key[:3])) | {"type": "FusionDetector"}
         return _known({"model": member}, ("model", *key[3:]))
-    if key == ("model",):
-        return _model_keys(section)
-    if key[0] == "model" and len(key) == 2 and key[1] in _ONE_STAGE:
-        return (_TWO_STAGE if cfg["model"].get("roi_head") else _ONE_STAGE)[key[1]]
-    if key[:2] == ("model", "sensors"):
-        return _SENSOR if len(key) == 3 else _sensor_names(cfg["model"])
+    if key[0] == "model" and (names := _known_in_model(cfg["model"], key[1:])):
+        return names
+    if key == ("default_hooks",):
+        return _DEFAULT_HOOKS | {name for name, hook in section.items() if "type" in _children(hook)}
     if len(key) == 1 and key[0].endswith("_dataloader"):
-        return _arguments(DataLoader) | _LOADER
+        return _arguments(DataLoader) | {"num_batch_per_epoch"}
     if key == ("log_processor",) and "type" not in section:
         return _arguments(LogProcessor)
     for ending, names in _UNTYPED.items():
@@ -110,20 +113,27 @@ def _known(cfg: dict[str, Any], key: Key) -> set[str] | None:
     built = _class_named(section.get("type"))
     if built is None:
         return None
-    return _arguments(built) | {"type", "_scope_"} | (_OPTIM_WRAPPER if key == ("optim_wrapper",) else set())
+    section_name = next(name for name in reversed(key) if not name.isdigit())
+    return _arguments(built) | {"type", "_scope_"} | _TAKEN_OUT.get(section_name, set())
 
 
-def _model_keys(model: dict[str, Any]) -> set[str]:
-    """A model passes what it does not take on to `FusionDetector`, which passes the rest to the stock detector."""
-    classes = [_class_named(name) for name in (model.get("type"), "FusionDetector", model.get("detector"))]
-    return {"type"}.union(*(_arguments(one) for one in classes if one))
-
-
-def _sensor_names(model: dict[str, Any]) -> set[str]:
-    """Only a modality that some stream takes may be added."""
-    detectors = [model, *(model.get("members") or {}).values()]
-    streams = [stream for detector in detectors for stream in detector.get("streams") or ()]
-    return {"maps"} | {name for stream in streams for name in stream}
+def _known_in_model(model: dict[str, Any], key: Key) -> set[str] | None:
+    """As `_known`, for the sections of `model` whose keys depend on the rest of it."""
+    members = model.get("members") or {}
+    if not key:
+        # A model passes what it does not take to `FusionDetector`, which passes the rest to the stock detector.
+        classes = [_class_named(name) for name in (model.get("type"), "FusionDetector", model.get("detector"))]
+        return {"type"}.union(*(_arguments(one) for one in classes if one))
+    if key in (("train_cfg",), ("test_cfg",)):
+        return _TWO_STAGE[key[0]] if model.get("roi_head") else _ONE_STAGE[key[0]]
+    if key == ("members",):
+        return {name for name, member in members.items() if "streams" in _children(member)}
+    if key == ("sensors",):  # only a modality that some stream takes may be added
+        streams = [stream for one in (model, *members.values()) for stream in _children(one).get("streams") or ()]
+        return {"maps"} | {name for stream in streams for name in stream}
+    if key[0] == "sensors":
+        return set(Sensor.model_fields)
+    return None
 
 
 def _class_named(name: Any) -> Any:
@@ -175,7 +185,8 @@ def _keys(options: Any, above: Key = ()) -> Iterator[Key]:
     """The full key of every value, however the options mix dotted keys and nested sections."""
     for name, value in _children(options).items():
         key = (*above, *str(name).split("."))
-        if any(isinstance(inner, dict) for inner in _children(value).values()) or (value and isinstance(value, dict)):
+        has_sections = any(isinstance(inner, dict) for inner in _children(value).values())
+        if has_sections or (isinstance(value, dict) and value):
             yield from _keys(value, key)
         else:
             yield key

@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,15 +22,15 @@ from fusion_heads.data.io.detections import save_detections
 from fusion_heads.data.io.headers import read_header
 from fusion_heads.data.io.images import check_header, read_array, read_image
 from fusion_heads.data.io.pairing import pair_inputs, picture_name
-from fusion_heads.data.tiling import Tiling, Window, merge_windows
+from fusion_heads.data.tiling import Window, merge_windows
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_ours
-from fusion_heads.models.configs import dataset_of, modalities_of, read_config
-from fusion_heads.models.datasets.dataset import open_manifest
+from fusion_heads.models.configs import dataset_of, read_config
 from fusion_heads.models.detectors.instances import to_detections
 from fusion_heads.models.engine.caps import Caps
 from fusion_heads.models.engine.checkpoints import restore
-from fusion_heads.models.engine.inputs import Inputs, allowed_changes, config_inputs
+from fusion_heads.models.engine.inputs import allowed_changes, config_inputs
+from fusion_heads.models.engine.reading import how_to_read
 from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.structures.names import Names
 from fusion_heads.visualization.panels import check_replaceable, detection_marks, draw_panels, write_picture
@@ -65,7 +64,7 @@ class Predictor:
         _, inputs = restore(self.model, str(checkpoint), config_inputs(cfg, "test"), allowed_changes(cfg))
         self.model.to(device or get_device()).eval()
         self.classes: tuple[str, ...] = self.model.classes
-        self.formats, self.tiling = _reading(cfg, inputs)
+        self.formats, self.tiling = how_to_read(cfg, inputs)
         self.cap_warning: str | None = None  # about the latest call, if `max_per_img` cut its detections
         self._caps = Caps(self.model)
         self._known_modalities = set(cfg.model.sensors)
@@ -170,26 +169,6 @@ class Predictor:
             for name, sources in frames.items()
         }
         return Names({name: name for name in frames}, dict(enumerate(self.classes, 1)), None, files)
-
-
-def _reading(cfg: Config, inputs: Inputs) -> tuple[dict[str, dict[str, Any]], Tiling | None]:
-    """Each modality's pixel format, and the tiling.
-
-    Bare weights and checkpoints of release 0.2 leave these open. The config's dataset then says, if it is prepared.
-    """
-    prepared = Inputs()
-    if inputs.tiling is None or not inputs.formats:
-        dataset = dataset_of(cfg, "test")
-        with suppress(InputError):
-            manifest = open_manifest(dataset["name"], dataset["split"], dataset.get("data_root"))
-            prepared = config_inputs(cfg, "test", manifest)
-    formats = {}
-    for name in modalities_of(cfg.model):
-        sensor = cfg.model.sensors[name]
-        in_config = {"channels": len(sensor["mean"]), "dtype": sensor.get("dtype", "uint8")}
-        formats[name] = in_config | inputs.formats.get(name, prepared.formats.get(name, {}))
-    tiling: Any = prepared.tiling if inputs.tiling is None else inputs.tiling
-    return formats, Tiling(**tiling) if tiling else None
 
 
 def _ahead(

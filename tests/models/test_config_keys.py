@@ -41,6 +41,11 @@ def test_a_key_that_nothing_reads_is_refused_with_the_nearest_right_one(name, sl
         read_config(CONFIGS / f"{name}.py", {slip: 1})
 
 
+def test_a_mistyped_member_is_refused():
+    with pytest.raises(InputError, match=r"option model\.members\.rbg\.precision"):
+        read_config(CONFIGS / f"{LATE}.py", {"model.members.rbg.precision": "fp32"})
+
+
 def test_a_slip_inside_a_nested_value_is_refused():
     with pytest.raises(InputError, match=r"option model\.merge\.windows"):
         read_config(CONFIGS / f"{EARLY}.py", {"model": {"merge": {"type": "AttentionMerge", "windows": 4}}})
@@ -60,6 +65,8 @@ def test_a_slip_inside_a_nested_value_is_refused():
         (EARLY, {"model.streams": [["rgb", "depth"]], "model.sensors.depth": {"mean": [0], "std": [1]}}),
         (LATE, {"model.options.prior": 0.2, "model.plugins": [], "model.members.rgb.backbone.with_cp": True}),
         (RETINA, {"model.backbone.base_channels": 8, "model.test_cfg.min_bbox_size": 2}),
+        (EARLY, {"param_scheduler.0.convert_to_iter_based": False, "model.neck.norm_cfg.requires_grad": False}),
+        (EARLY, {"default_hooks.cache.type": "EmptyCacheHook", "default_hooks.timer": None}),
         (RETINA, {"model.backbone.init_cfg.prefix": "b.", "model.neck.norm_cfg.eps": 0.1}),
         (MAPS, {"test_dataloader.dataset.maps.shift": (0, 0), "val_dataloader.dataset.maps.fault": "missing"}),
     ],

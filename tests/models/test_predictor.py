@@ -99,6 +99,11 @@ def test_a_scene_is_cut_as_the_training_scenes_were(tiling, scenes, tmp_path):
     assert Predictor(config("demo/early_tiny", **cut), tmp_path / "bare.pth").tiling == tiling
 
 
+def test_bare_weights_of_a_dota_model_resize_a_scene_as_the_card_does(tmp_path):
+    as_dota = {f"{split}_dataloader__dataset__name": "dota" for split in ("train", "val", "test")}
+    assert Predictor(config("demo/rgb_tiny", **as_dota), saved("rgb", tmp_path)[1]).tiling == Tiling(1024)
+
+
 @pytest.mark.parametrize("name", ["detections.json", "pictures/00001N.jpg"])
 def test_predict_replaces_its_own_files_and_no_others(name, scenes, tmp_path):
     predictor, inputs = Predictor(*saved("thermal", tmp_path)), {"thermal": scenes / "test/ir"}

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from mmengine.logging import print_log
@@ -17,6 +18,7 @@ from fusion_heads.data.tiling import Tiling
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_format, format_header
 from fusion_heads.models.configs import dataset_of, plain
+from fusion_heads.models.datasets.transforms.maps import MapOptions
 from fusion_heads.schema import Schema, validated
 from fusion_heads.structures.names import class_key
 
@@ -52,7 +54,7 @@ def config_inputs(cfg: Any, split: str, manifest: Manifest | None = None) -> Inp
     tested = [dataset_of(cfg, name) for name in (("val", "test") if split == "train" else (split,))]
     inputs = Inputs(
         dataset=dataset.get("name"),
-        classes=model["classes"],
+        classes=list(model["classes"]),
         statistics={name: _statistics(sensor) for name, sensor in sensors.items()},
         scales=[list(_resizing(plain(own.get("pipeline", [])))) for own in tested if own] or None,
         maps=_kind_of_map(plain(dataset.get("maps")), model["classes"]),
@@ -68,7 +70,7 @@ def checkpoint_inputs(location: str, checkpoint: dict[str, Any]) -> Inputs:
     """Bare weights know nothing, and a checkpoint of release 0.2 knows what the text of its config says."""
     meta = checkpoint.get("meta", {})
     if "fusion_heads_inputs" in meta:
-        check_format(location, meta["fusion_heads_inputs"], "inputs", VERSION)  # type: ignore[arg-type]
+        check_format(Path(location), meta["fusion_heads_inputs"], "inputs", VERSION)
         return validated(Inputs, meta["fusion_heads_inputs"].get("inputs"), location)
     cfg = parse_config_text(meta.get("cfg"))
     try:
@@ -101,11 +103,13 @@ def reconciled(given: Inputs, trained: dict[str, Inputs], allowed: Collection[st
     for location, own in trained.items():
         if own.classes and own.classes != given.classes:
             raise InputError(f"{location}: was trained on {own.classes}, but model.classes is {given.classes}.")
+        if own.dataset and given.dataset and own.dataset != given.dataset:
+            print_log(f"{location} was trained on the dataset {own.dataset}, and now gets {given.dataset}.", "current")
         for kind, what, then, now in _differences(own, inputs):
             if kind not in allowed:
                 raise InputError(
                     f"{location}: was trained with {what} {_shown(then)}, but this run has {_shown(now)}. Use the "
-                    f"config and data that it was trained with, or pass --cfg-options allow_changed=[{kind}]."
+                    f"config and data that it was trained with, or pass --cfg-options allow_changed={kind}."
                 )
         if "format" not in allowed:
             for name in own.formats.keys() & inputs.statistics.keys():
@@ -171,9 +175,10 @@ def _kind_of_map(maps: dict[str, Any] | None, classes: list[str]) -> dict[str, A
     """What the maps mean. `shift`, `fault`, `seed` and `realign` only say how well the masks lie on the frame."""
     if not maps:
         return {}
-    kind = {"method": maps.get("method"), "classes": [class_key(name) for name in maps.get("classes") or classes]}
-    if kind["method"] == "neighbourhood":
-        kind |= {"alpha": maps.get("alpha", 1.0), "radius": maps.get("radius", 5)}
+    options = validated(MapOptions, maps, "dataset.maps")
+    kind: dict[str, Any] = {"method": options.method, "classes": list(map(class_key, options.classes or classes))}
+    if options.method == "neighbourhood":
+        kind |= {"alpha": options.alpha, "radius": options.radius}
     return kind
 
 

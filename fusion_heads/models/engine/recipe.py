@@ -15,12 +15,13 @@ Recipe = dict[str, Any]  # dotted config key -> value, and `DATA` -> a hash
 DATA = "the training data"
 _SECTIONS = ("model", "train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler", "load_from")
 _NOT_TRAINING = (
-    *("*._scope_", "model.*test_cfg.*", "model.sensors.*", "train_cfg.val_*", "train_cfg.dynamic_intervals"),
+    *("*._scope_", "model.*test_cfg.*", "train_cfg.val_*", "train_cfg.dynamic_intervals"),
     *("model.rule", "model.options*", "model.calibration", "model.plugins"),
     *("*.data_root", "*.dataset.name", "*.dataset.split", "*.num_workers", "*.pin_memory"),
     *("*.persistent_workers", "*.prefetch_factor"),
 )
-_MAY_CHANGE_ON_RESUME = ("train_cfg.max_*", "model.*layers", "model.*precision", "model.*init_cfg*")
+# A resumed run takes its weights and statistics from the checkpoint, whatever the config says.
+_MAY_CHANGE_ON_RESUME = ("train_cfg.max_*", "model.*layers", "model.*precision", "model.*init_cfg*", "model.sensors.*")
 # A config of release 0.2 spelt the same pipeline in other steps, and was saved after --resume had cleared load_from.
 _NOT_IN_0_2 = (DATA, "*.pipeline.*", "*.dataset.filter_cfg*", "*.sampler.*", "load_from")
 

@@ -93,7 +93,7 @@ def test_another_scale_is_refused_unless_it_is_allowed(checkpoints, release, tmp
     pipeline = config(THERMAL).test_dataloader.dataset.pipeline
     pipeline.insert(1, dict(type="Registered", transforms=[dict(type="Resize", scale=(64, 64), keep_ratio=True)]))
     smaller = dict(test_dataloader__dataset__pipeline=pipeline)
-    with pytest.raises(InputError, match=r"test-time resizing none, but this run has .*allow_changed=\[scale\]"):
+    with pytest.raises(InputError, match=r"test-time resizing none, but this run has .*allow_changed=scale"):
         detections_of(checkpoints[release], tmp_path, **smaller)
     assert len(detections_of(checkpoints[release], tmp_path, **smaller, allow_changed="scale"))
 
@@ -147,7 +147,7 @@ def aerial(name, split, **maps):
     ],
 )
 def test_another_kind_of_map_is_refused(trained, tested, maps):
-    with pytest.raises(InputError, match=r"a\.pth: was trained with maps of .*allow_changed=\[maps\]"):
+    with pytest.raises(InputError, match=r"a\.pth: was trained with maps of .*allow_changed=maps"):
         reconciled(aerial(tested, "test", **maps), {"a.pth": aerial(trained, "train")}, ())
 
 

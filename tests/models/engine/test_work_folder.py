@@ -88,6 +88,7 @@ def test_another_datasets_checkpoints_are_left_alone(taken, tmp_path, resume, re
         (True, "randomness.seed", 1),
         (True, "train_dataloader.batch_size", 2),
         (False, "train_cfg.max_epochs", 3),
+        (False, "model.sensors.rgb.mean", [0, 0, 0]),
         (False, "load_from", "other.pth"),
     ],
 )
