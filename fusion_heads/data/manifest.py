@@ -125,11 +125,16 @@ class Manifest:
         return digest([self.modalities, frames])
 
     def labels_digest(self) -> str:
-        """A hash of what a model is taught and scored against, whatever the image ids are."""
+        """A hash of what a model is scored against, whatever the image ids are."""
         parts = [_labels_by_name(self.coco)]
         if self.labels_path != self.path:
             parts.append(_labels_by_name(read_json(self.labels_path)))
         return digest(parts)
+
+    def boxes_digest(self) -> str:
+        """A hash of the part of the labels that training reads. Tags and videos matter only in scoring."""
+        classes, frames = _labels_by_name(self.coco)
+        return digest([classes, [boxes for *_, boxes in frames]])
 
     @cached_property
     def _folder(self) -> Path:

@@ -72,6 +72,7 @@ class Image(TypedDict):
     corrected: NotRequired[list[str]]  # the modalities whose file declares an orientation or a no-data value
     scene: NotRequired[str]  # the name of the scene that the frame was cut from
     part: NotRequired[PixelBox]  # where the frame lies in that scene
+    digest: NotRequired[str]  # which the first releases wrote, and nothing reads
 
 
 class Annotation(TypedDict):

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from fusion_heads import shipped
-from fusion_heads.data.manifest import Manifest, load_manifest
+from fusion_heads.data.manifest import Image, Manifest, load_manifest
 from fusion_heads.data.prepare.card import load_card
 from fusion_heads.data.prepare.pipeline import prepare
 from fusion_heads.data.synthetic.scenes import write_scenes
@@ -38,7 +37,7 @@ def demo(out: Path) -> None:
     print(f"Table: {out / 'demo.md'}\nPictures: {out / 'pictures'}")
 
 
-def _comparison(manifest: Manifest, image: dict[str, Any], shown: dict[str, Detections]) -> np.ndarray:
+def _comparison(manifest: Manifest, image: Image, shown: dict[str, Detections]) -> np.ndarray:
     """Each row's boxes on every modality of one frame, two rows to a line."""
     pictures = []
     for row, detections in shown.items():

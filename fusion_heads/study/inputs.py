@@ -41,12 +41,13 @@ class Inputs:
         return self.once(("truth", path), lambda: read_labels(path))
 
     def pixels(self, dataset: Dataset) -> str:
-        manifest = self.manifest(dataset)
-        return self.once(("pixels", manifest.path), manifest.pixels_digest)
+        return self._hash(dataset, Manifest.pixels_digest)
+
+    def boxes(self, dataset: Dataset) -> str:
+        return self._hash(dataset, Manifest.boxes_digest)
 
     def labels(self, dataset: Dataset) -> str:
-        manifest = self.manifest(dataset)
-        return self.once(("labels", manifest.path), manifest.labels_digest)
+        return self._hash(dataset, Manifest.labels_digest)
 
     def weights(self, location: str) -> str:
         from fusion_heads.compat.checkpoints import fetch  # imports torch
@@ -57,6 +58,10 @@ class Inputs:
         if key not in self._known:
             self._known[key] = compute()
         return self._known[key]
+
+    def _hash(self, dataset: Dataset, digest: Callable[[Manifest], str]) -> str:
+        manifest = self.manifest(dataset)
+        return self.once((digest, manifest.path), lambda: digest(manifest))
 
     def _check_options(self, path: Path, options: dict[str, Any]) -> None:
         """Only the classes that a config builds can tell whether they read a key that it does not have yet."""
@@ -72,20 +77,14 @@ class InputsAtHand(Inputs):
         super().__init__()
         self._with_data = with_data
 
-    def pixels(self, dataset: Dataset) -> str:
-        try:
-            return super().pixels(dataset) if self._with_data else UNKNOWN
-        except InputError:
-            return UNKNOWN
-
-    def labels(self, dataset: Dataset) -> str:
-        try:
-            return super().labels(dataset) if self._with_data else UNKNOWN
-        except InputError:
-            return UNKNOWN
-
     def weights(self, location: str) -> str:
         return UNKNOWN if "://" in location else local_file_digest(location)
+
+    def _hash(self, dataset: Dataset, digest: Callable[[Manifest], str]) -> str:
+        try:
+            return super()._hash(dataset, digest) if self._with_data else UNKNOWN
+        except InputError:
+            return UNKNOWN
 
     def _check_options(self, path: Path, options: dict[str, Any]) -> None:
         """`bench` has checked them."""

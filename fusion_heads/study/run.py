@@ -79,7 +79,7 @@ class Run:
         self.recipe = Recipe.of(
             training_settings(cfg, self.modalities)
             | {"initial_weights": self._initial_weights()}
-            | {"pixels": inputs.pixels(self.dataset("train")), "labels": inputs.labels(self.dataset("train"))}
+            | {"pixels": inputs.pixels(self.dataset("train")), "labels": inputs.boxes(self.dataset("train"))}
         )
         self.folder = RunFolder(parent / f"seed{self.seed}-{self.recipe.key}", cfg.train_cfg.max_epochs)
         # The checkpoint's hash. A record stands in for a checkpoint that has been deleted.

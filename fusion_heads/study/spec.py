@@ -22,16 +22,20 @@ OneOrMore = Annotated[list[str], BeforeValidator(lambda value: value if isinstan
 
 
 class StudySpec(Schema):
-    name: str | None = Field(None, min_length=1, description="Names its folders. By default the file's name.")
+    name: str | None = Field(default=None, min_length=1, description="Names its folders. By default the file's name.")
     title: str | None = None
     about: str = ""
-    generated: bool = Field(False, description="Whether its data is generated.")
-    baseline: OneOrMore = Field([], description="The row that gains are over, or the best of several on validation.")
-    seed_variance_from: str | None = Field(None, description="A study whose variance between seeds stands in.")
-    heat_map: bool | str = Field(False, description="A study's name also draws that study's spread between seeds.")
-    plugins: OneOrMore = Field([])
-    cfg_options: Options = Field({})
-    config_folder: str | None = Field(None, description="Stands before every row's `config`.")
+    generated: bool = Field(default=False, description="Whether its data is generated.")
+    baseline: OneOrMore = Field(
+        default=[], description="The row that gains are over, or the best of several on validation."
+    )
+    seed_variance_from: str | None = Field(default=None, description="A study whose variance between seeds stands in.")
+    heat_map: bool | str = Field(
+        default=False, description="A study's name also draws that study's spread between seeds."
+    )
+    plugins: OneOrMore = Field(default=[])
+    cfg_options: Options = Field(default={})
+    config_folder: str | None = Field(default=None, description="Stands before every row's `config`.")
     rows: dict[str, Any] = Field(min_length=1, description="Or, in the file, the path of a YAML file that has them.")
 
 

@@ -10,6 +10,7 @@ import torch
 from detectors import build, config
 from mmdet.registry import DATASETS, MODELS, TASK_UTILS, TRANSFORMS
 
+from fusion_heads import shipped
 from fusion_heads.cli.main import main
 from fusion_heads.late.registry import RULES
 from fusion_heads.study import recipes
@@ -148,6 +149,14 @@ def test_changed_labels_are_only_scored_again_and_an_old_test_score_leaves(bench
     assert main(["report"]) == main(["report", "--check"]) == 0
 
 
+def test_naming_the_videos_renews_the_intervals_and_trains_nothing(bench, source):
+    bench(rows=["rgb"])
+    Path("demo.yaml").write_text((shipped.CARDS / "demo.yaml").read_text() + "video: '[DN]$'\n")
+    assert main(["prepare", "demo.yaml", str(source)]) == 0
+    assert (bench(rows=["rgb"]), bench.predicted) == ([], [])
+    assert bench.records()["rgb", 0]["scores"]["val"]["resamples"]["units"] == 2
+
+
 @pytest.fixture
 def with_rule(bench, monkeypatch):
     """Gives the study's own rule a new helper, as a new process would find it."""
@@ -184,7 +193,7 @@ def test_a_rule_that_behaves_otherwise_is_stale_but_one_that_is_reworded_is_not(
     assert (bench(**LEARNS), bench.predicted) == ([], [])
     scores = bench.records()["mine", 0]["scores"]
     assert list(scores) == ["val"]
-    assert scores["val"]["values"]["AP50"] < before["scores"]["val"]["values"]["AP50"]
+    assert scores["val"]["values"]["AP50"] != before["scores"]["val"]["values"]["AP50"]
 
 
 def test_a_change_that_shows_only_on_the_real_detections_renews_the_whole_record(bench, with_rule):

@@ -2,6 +2,7 @@
 
 import copy
 import platform
+import sys
 import time
 import uuid
 import warnings
@@ -21,7 +22,6 @@ from fusion_heads.compat.checkpoints import load_from_safe
 from fusion_heads.models.datasets.transforms.corruptions import with_fault
 from fusion_heads.models.engine.runner import FusionRunner
 from fusion_heads.study.faults import Fault
-from fusion_heads.study.jobs.job import say
 from fusion_heads.study.records.schema import Cost
 from fusion_heads.study.run import RunFolder
 
@@ -121,7 +121,7 @@ class TrainingTimeHook(Hook):
         seconds_a_step = (self.last_shown - self.began) / (steps_done - self.first_iter)
         minutes = (self.runs_left * runner.max_iters - steps_done) * seconds_a_step / 60
         epoch = f"epoch {runner.epoch + 1} of {runner.max_epochs}"
-        say(f"  {self.label}: {epoch}; about {minutes:.1f} min of training left in the study")
+        print(f"  {self.label}: {epoch}; about {minutes:.1f} min of training left in the study", file=sys.stderr)
 
 
 def environment(runner: FusionRunner) -> dict[str, Any]:

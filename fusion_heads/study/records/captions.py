@@ -23,19 +23,19 @@ class Captions(Schema):
     title: str
     about: str = ""
     generated: bool = False
-    baseline: list[str] = Field([])
+    baseline: list[str] = Field(default=[])
     seed_variance_from: str | None = None
     heat_map: bool | str = False
-    rows: dict[str, RowCaption] = Field({})
+    rows: dict[str, RowCaption] = Field(default={})
 
 
 class StudyLink(Schema):
     """Lies beside a study's records, and leads back to the study. Paths are relative, so that a project can move."""
 
-    shipped: str | None = Field(None, description="The name of a shipped study.")
+    shipped: str | None = Field(default=None, description="The name of a shipped study.")
     file: str | None = None
     data_root: str | None = None
-    captions: Captions | None = Field(None, description="As they were last seen, for when the study has gone.")
+    captions: Captions | None = Field(default=None, description="As they were last seen, for when the study has gone.")
 
     def study_file(self, folder: Path) -> Path | None:
         path = folder / self.file if self.file else shipped.STUDIES / f"{self.shipped}.yaml"

@@ -42,8 +42,10 @@ class Score(Schema):
     images: int | None = None
     values: dict[str, float]
     resamples: Resamples | None = None
-    curve: str | None = Field(None, description="The miss rate from 0.001 to 10 false positives an image.")
-    fitted: list[dict[str, Any]] | None = Field(None, description="A calibrated row's fit; on validation, each fold's.")
+    curve: str | None = Field(default=None, description="The miss rate from 0.001 to 10 false positives an image.")
+    fitted: list[dict[str, Any]] | None = Field(
+        default=None, description="A calibrated row's fit; on validation, each fold's."
+    )
     data: str = Field(description="A hash of the frames and labels. Only scores on the same data are compared.")
     detections: Recipe = Field(description="The prediction, or the rule and its sources.")
     scoring: Recipe
@@ -70,12 +72,12 @@ class Record(Schema):
     definition: dict[str, Any] = Field(description="The row's keys in the study.")
     weights: dict[str, str] = Field(description="Trained row -> the hash of the checkpoint behind this record.")
     cost: Cost
-    data_options: dict[str, str] = Field({})
+    data_options: dict[str, str] = Field(default={})
     latency: Latency | None = None
     scores: dict[str, Score]
     sweep: Sweep | None = None
-    streams: list[list[str]] | None = Field(None, description="Of a trained row.")
-    training: Recipe | None = Field(None, description="Of a trained row.")
+    streams: list[list[str]] | None = Field(default=None, description="Of a trained row.")
+    training: Recipe | None = Field(default=None, description="Of a trained row.")
 
     @field_validator("scores")
     @classmethod

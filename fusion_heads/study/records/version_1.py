@@ -49,7 +49,7 @@ def captions(path: Path, records: list[Content]) -> Captions:
 def _record(path: Path, old: Content) -> Content:
     definition = _definition(old)
     recipe = Recipe.of(old["recipe"])
-    record = {
+    record: Content = {
         "method": validated(kind_of(definition).Spec, definition, path).describe(),
         "definition": definition,
         "weights": dict(zip(old.get("runs") or old.get("sources") or [old["row"]], old["weights"], strict=False)),

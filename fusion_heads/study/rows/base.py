@@ -37,7 +37,7 @@ Options = dict[str, Annotated[Any, BeforeValidator(_tuple_from_text)]]
 class RowSpec(Schema):
     """The keys that any row may have."""
 
-    sweep: bool | list[str] = Field(False, description="Whether to spoil each modality in turn, or which ones.")
+    sweep: bool | list[str] = Field(default=False, description="Whether to spoil each modality in turn, or which ones.")
     control: bool = False
     single_seed: bool = False
     note: str = ""

@@ -26,9 +26,9 @@ from fusion_heads.study.run import Prediction
 class LateSpec(RowSpec):
     rule: str
     sources: list[str] = Field(min_length=1)
-    options: Options = Field({})
+    options: Options = Field(default={})
     calibrate: bool = False
-    maps: Options = Field({}, description="`shift` and `fault`, for a rule that takes masks.")
+    maps: Options = Field(default={}, description="`shift` and `fault`, for a rule that takes masks.")
 
     def needs(self) -> list[str]:
         return self.sources
@@ -37,6 +37,8 @@ class LateSpec(RowSpec):
         check_named_above("sources", self.sources, above, (TrainedSpec, RealignedSpec))
         rule = find_rule(self.rule)
         rule.options(self.options)
+        if rule.has_state and not self.calibrate:
+            raise InputError(f"the rule {self.rule} is fitted on validation. Add calibrate: true.")
         if self.maps and not rule.masks:
             raise InputError(f"the rule {self.rule} takes no masks. Remove maps.")
         for key in self.maps:

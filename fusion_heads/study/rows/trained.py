@@ -18,9 +18,9 @@ from fusion_heads.study.run import Prediction, Run
 
 class TrainedSpec(RowSpec):
     config: str
-    cfg_options: Options = Field({})
-    maps: Options = Field({}, description="Changes `dataset.maps` in every split.")
-    start: str | None = Field(None, description="The row whose trained weights it starts from.")
+    cfg_options: Options = Field(default={})
+    maps: Options = Field(default={}, description="Changes `dataset.maps` in every split.")
+    start: str | None = Field(default=None, description="The row whose trained weights it starts from.")
     seed_offset: NonNegativeInt = 0
 
     def needs(self) -> list[str]:

@@ -164,7 +164,7 @@ def test_a_gain_that_the_control_shares_is_taken_out_of_the_second_heat_map(repo
         values = one.scores["val"].values
         del values[f"AP50/{ODD}"]
         values |= dict(zip(("AP50/a", "AP50/b", "AP50/c"), map(float, table[one.row]), strict=True))
-    text = report(*records, heat_map=True, rows={"blind": {"control": True}})
+    text = report(*records, heat_map=True, rows={row: {"control": row == "blind"} for row in table})
     assert "by +1.0 on average. It is above that mean in 2 of 3 classes, and above all of those rows in 2." in text
 
     def row_a(name):
