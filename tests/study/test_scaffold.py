@@ -70,7 +70,7 @@ def test_users_names_stay_text_and_replace_no_strategy(tmp_path):
     card = card.rename(card.with_name("{{ fileDirname }}: #1 'é'.yaml"))
     assert prepare(card, tmp_path / "out") == 0
     study = read_yaml(tmp_path / "out/study.yaml")
-    assert study["name"] == card.stem
+    assert (study["name"], study["baseline"]) == (card.stem, names)
     assert list(study["rows"])[:5] == [*names, "early-fusion", "middle"]
     assert study["rows"]["late-nms-fusion"] == {"rule": "nms", "sources": names}
     cfg = read_config(tmp_path / "out" / study["rows"]["early-fusion"]["config"])

@@ -13,8 +13,6 @@ from fusion_heads.maps.misalignment import CONDITIONS, SENSOR_FAULTS
 from fusion_heads.maps.shifts import random_shift, shifted
 from fusion_heads.models.datasets.transforms import Results
 
-FAULTS = SENSOR_FAULTS
-
 
 @TRANSFORMS.register_module()
 class SensorFault(BaseTransform):
