@@ -60,7 +60,8 @@ def main(task: str, description: str) -> None:
 
 def compare(task: str, name: str, repeats: int) -> dict[str, Any]:
     case = (CASES | CUDA_CASES)[name]
-    case = case if task == "train" else replace(case, batch=1 if case.batch == 2 else case.batch)
+    if task != "train" and case.batch == 2:
+        case = replace(case, batch=1)
     context, pipes = multiprocessing.get_context("spawn"), []
     for ours in (True, False):
         near, far = context.Pipe()
@@ -122,7 +123,8 @@ def _stepper(task: str, case: Case, ours: bool, device: Any) -> tuple[Callable[[
     model.to(device).train(task == "train")
     data = _batch(case, pinned=ours and device.type == "cuda")
     amp = case.stock_amp and not ours and task == "train"
-    precision = resolve(case.precision, device) if ours else "fp16" if amp else "fp32"
+    stock_precision = "fp16" if amp else "fp32"
+    precision = resolve(case.precision, device) if ours else stock_precision
     if task != "train":
         return torch.no_grad()(lambda: model.test_step(copy.deepcopy(data))), precision
     cfg.optim_wrapper.optimizer.lr = 1e-5  # as during warm-up

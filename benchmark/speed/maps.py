@@ -1,6 +1,7 @@
 """Probability maps of a generated 1024x1024 mask, beside SciPy."""
 
 import argparse
+from functools import partial
 
 import numpy as np
 from scipy import ndimage, signal
@@ -31,9 +32,6 @@ if __name__ == "__main__":
     cases = [side_by_side("distance", lambda: distance_map(mask), "scipy", lambda: by_edt(mask), 7)]
     for alpha, radius in ((1, 5), (0.1, 25)):
         whole = np.exp(-alpha * np.hypot(*np.ogrid[1 - SIDE : SIDE, 1 - SIDE : SIDE]))
-        calls = (
-            (lambda a=alpha, r=radius: neighbourhood_map(mask, a, r)),
-            (lambda w=whole, r=radius: by_fft(mask, w, r)),
-        )
-        cases.append(side_by_side(f"neighbourhood {alpha} {radius}", calls[0], "scipy", calls[1], 5))
+        ours, theirs = partial(neighbourhood_map, mask, alpha, radius), partial(by_fft, mask, whole, radius)
+        cases.append(side_by_side(f"neighbourhood {alpha} {radius}", ours, "scipy", theirs, 5))
     show(cases, parser.parse_args().json)

@@ -10,12 +10,9 @@ from mmengine.utils import import_modules_from_strings
 
 from fusion_heads.config_files import resolve_config, streams_of
 from fusion_heads.errors import InputError
-from fusion_heads.late.plugins import load_plugins
-from fusion_heads.late.registry import find_rule
 from fusion_heads.models.config_keys import check_options
 from fusion_heads.models.detectors.fusion_detector import used_modalities
-
-__all__ = ["dataset_of", "makes_maps", "modalities_of", "plain", "read_config", "streams_of"]
+from fusion_heads.models.detectors.late_fusion import rule_of
 
 
 def read_config(path: str | Path, options: dict[str, Any] | None = None) -> Config:
@@ -40,8 +37,7 @@ def read_config(path: str | Path, options: dict[str, Any] | None = None) -> Conf
 def modalities_of(model: dict[str, Any]) -> list[str]:
     """The modalities that a config's model takes, each once. A late rule may take the maps besides its members'."""
     names = used_modalities(streams_of(model), model["sensors"])
-    load_plugins(model.get("plugins", ()))
-    if "rule" in model and find_rule(model["rule"]).masks and "maps" not in names:
+    if "members" in model and rule_of(model).masks and "maps" not in names:
         names.append("maps")
     return names
 

@@ -38,10 +38,14 @@ class ScalingOptimWrapper(OptimWrapper):
         self.scaler.update()
 
     def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | ({"loss_scaler": self.scaler.state_dict()} if self.scaler else {})
+        state = super().state_dict()
+        if self.scaler:
+            state["loss_scaler"] = self.scaler.state_dict()
+        return state
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if (scale := state_dict.pop("loss_scaler", None)) and self.scaler:
+        scale = state_dict.pop("loss_scaler", None)
+        if scale and self.scaler:
             self.scaler.load_state_dict(scale)
         for saved, own in zip(state_dict["param_groups"], self.optimizer.param_groups, strict=False):
             saved.update({key: own[key] for key in ("fused", "foreach") if key in own})
