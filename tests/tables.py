@@ -49,15 +49,21 @@ def iou(a, b):
     return shared_area(a, b) / (shared_area(a, a) + shared_area(b, b) - shared_area(a, b))
 
 
-def rows_of(found):
+def rows_of(detections):
     """(image, label, score, box) for each detection, best first within each image and class."""
-    rows = zip(found.image.tolist(), found.labels.tolist(), found.scores.tolist(), found.boxes.tolist(), strict=True)
+    rows = zip(
+        detections.image.tolist(),
+        detections.labels.tolist(),
+        detections.scores.tolist(),
+        detections.boxes.tolist(),
+        strict=True,
+    )
     return sorted(rows, key=lambda row: (row[0], row[1], -row[2], row[3][::-1]))
 
 
-def assert_same_rows(found, expected, tolerance=1e-9):
+def assert_same_rows(detections, expected, tolerance=1e-9):
     def flat(rows):
         values = [[image, label, *box, score] for image, label, score, box in rows]
         return np.array(sorted(values, key=lambda row: [round(value, 4) for value in row])).reshape(-1, 7)
 
-    np.testing.assert_allclose(flat(rows_of(found)), flat(expected), atol=tolerance)
+    np.testing.assert_allclose(flat(rows_of(detections)), flat(expected), atol=tolerance)

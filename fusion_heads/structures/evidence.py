@@ -19,6 +19,7 @@ _MOST_PAIRS = 300_000
 _FITS, _FITS_WELL, _TOUCHES = 0.5, 0.6, 0.2  # IoUs
 _CONFIDENT = 0.5
 _ENOUGH = 8  # boxes, to rest a refusal on
+_ROLLS, _CLEAR = 12, 1.1  # how many other orders of the frames are tried, and the margin over them
 _SHIFTS = (-1, 1, -2, 2, -3, 3)
 _WORDS = {1: "one", 2: "two", 3: "three"}
 _NOWHERE = -10  # in place of a frame or category: one that no shift brings back
@@ -74,11 +75,31 @@ class Reference:
 
     def best_rows(self, detections: Detections) -> np.ndarray:
         """The detections of highest score: no more than could all be right."""
-        count = min(_SAMPLE, len(detections), len(self.boxes), max(1, _MOST_PAIRS // self.fullest))
-        return np.sort(np.argpartition(-detections.scores, count - 1)[:count]) if count else np.arange(0)
+        return self._highest(detections.scores, min(_SAMPLE, len(self.boxes)))
+
+    def beats_chance(self, detections: Detections) -> bool:
+        """Whether the detections find more of these boxes in their own frames than they do in other frames."""
+        best = detections[self._highest(detections.scores, 4 * _SAMPLE)]
+        frames, frame = np.unique(self.frame_of(best.image), return_inverse=True)
+        rolls = np.unique(np.linspace(0, len(frames), _ROLLS + 1, endpoint=False).astype(int))
+        if len(rolls) < 2:
+            return True
+        found = []
+        for roll in rolls:
+            own, other = self.pairs(np.roll(frames, roll)[frame])
+            iou = box_iou(best.boxes[own], self.boxes[other])
+            alike = best.labels[own] == self.labels[other]
+            found.append([len(np.unique(other[alike & (iou > least)])) for least in (_TOUCHES, _FITS)])
+        # Counts by chance are near to Poisson, so their square roots vary by a half.
+        as_given, by_chance = np.array(found[0]), np.mean(found[1:], axis=0)
+        return bool((np.sqrt(as_given) - np.sqrt(by_chance) > _CLEAR).any())
 
     def fits(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         return self.nearest(self.frame_of(image), boxes)[0] > _FITS
+
+    def _highest(self, scores: np.ndarray, count: int) -> np.ndarray:
+        count = min(count, len(scores), max(1, _MOST_PAIRS // self.fullest))
+        return np.sort(np.argpartition(-scores, count - 1)[:count]) if count else np.arange(0)
 
 
 class Evidence:
@@ -86,7 +107,7 @@ class Evidence:
 
     def __init__(self, detections: Detections, reference: Reference, other: object) -> None:
         """`other` is what messages call the reference."""
-        self._reference, self._other = reference, other
+        self._detections, self._reference, self._other = detections, reference, other
         best = detections[reference.best_rows(detections)]
         frame = reference.frame_of(best.image)
         order = np.argsort(frame, kind="stable")
@@ -106,10 +127,7 @@ class Evidence:
             iou, _ = self._reference.nearest(self._frame + shift, self._best.boxes)
             gained, lost = (iou > _FITS_WELL) & ~self._fits, self._fits & (iou <= _FITS)
             throughout = gained.sum() >= 3 * lost.sum() + max(needed, len(self._best) // 10)
-            # A frame that is added or removed shifts only those after it.
-            balance = np.cumsum(np.append(0, gained - 3 * self._fits))
-            in_a_stretch = (balance - np.minimum.accumulate(balance)).max() >= needed
-            if throughout or in_a_stretch:
+            if throughout or self._is_shifted_in_a_stretch(gained, needed):
                 return (
                     f"{'its' if throughout else 'some of its'} frames are off by {_WORDS[abs(shift)]} against "
                     f"{self._other}: {gained.sum()} of its {len(self._best)} best boxes fit only with {shift:+d} added "
@@ -176,15 +194,12 @@ class Evidence:
             return None
         if (self._iou[judged] > _TOUCHES).sum() > 0.7 * count:  # on the objects, if loosely
             return None
-        frame, boxes = self._frame[judged], self._best.boxes[judged]
-        elsewhere = [self._reference.nearest(np.roll(frame, count * part // 4), boxes)[0] for part in (1, 2, 3)]
-        chance = (np.array(elsewhere) > _FITS).sum() / len(elsewhere)
-        if fits > 1.5 * chance + 2.5 * chance**0.5 + 2:
+        if self._reference.beats_chance(self._best[judged]) or self._reference.beats_chance(self._detections):
             return None
         return (
-            f"it is not about the frames of {self._other}: {fits} of its {count} most confident boxes fit, and "
-            f"{chance:.0f} would in frames picked at random. It is likely for another split, or has its frames in "
-            "another order, or its boxes in other coordinates."
+            f"it is not about the frames of {self._other}: {fits} of its {count} most confident boxes fit, as "
+            "would happen by chance. It is likely for another split, or has its frames in another order, or "
+            "its boxes in other coordinates."
         )
 
     def mostly_fits(self) -> bool:
@@ -193,6 +208,18 @@ class Evidence:
     @cached_property
     def _categories(self) -> np.ndarray:
         return distinct(self._reference.labels)
+
+    def _is_shifted_in_a_stretch(self, gained: np.ndarray, needed: int) -> bool:
+        """A frame that is added or removed shifts only those after it. `gained` [N] fit only once they are shifted."""
+        balance = np.cumsum(np.append(0, gained - 3 * self._fits))
+        stop = int((balance - np.minimum.accumulate(balance)).argmax())
+        start = int(balance[: stop + 1].argmin())
+        if balance[stop] - balance[start] < needed:
+            return False
+        # Boxes that a weak detector puts in every frame fit some frame or other, but not several in a row.
+        frames = self._frame[start:stop]
+        frames_gained = len(distinct(frames[gained[start:stop]]))
+        return frames_gained >= max(4, 0.6 * len(distinct(frames))) and gained[start:stop].mean() >= 0.4
 
     def _other_coordinates(self) -> Iterator[tuple[str, np.ndarray]]:
         boxes = self._best.boxes

@@ -79,9 +79,3 @@ class Labels:
     def shown(self, seen: np.ndarray | None) -> "Labels":
         """The labels of the images with the ids in `seen`, for a dataset that a config has cut down."""
         return self if seen is None else self.only(np.isin(self.images, seen))
-
-
-def read_labels(path: str | Path) -> Labels:
-    import importlib
-
-    return importlib.import_module("fusion_heads.data.io.annotations.coco").read_labels(path)

@@ -4,10 +4,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from tables import BOX, assert_same_rows, rows_of, table, write_labels
 
 from fusion_heads.cli.main import main
+from fusion_heads.data.io.detections import save_detections
 from fusion_heads.data.synthetic.detections import SimulatedDetector, simulate
 from fusion_heads.late import fuse, read_detections, write_detections
 from fusion_heads.late.registry import DEFAULT_RULE
@@ -17,12 +19,12 @@ from fusion_heads.structures.detections import Detections
 @pytest.fixture
 def sources(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    truth, found = simulate(80, [SimulatedDetector()] * 2, seed=0)
+    truth, predictions = simulate(80, [SimulatedDetector()] * 2, seed=0)
     objects = Detections(truth.frame, truth.boxes, truth.labels, truth.labels)
     write_labels(Path("labels.json"), objects, 82, classes=["person"])
-    write_detections("rgb.txt", found[0])
-    write_detections("thermal.json", found[1])
-    return [read_detections("rgb.txt"), found[1]]
+    write_detections("rgb.txt", predictions[0])
+    write_detections("thermal.json", predictions[1])
+    return [read_detections("rgb.txt"), predictions[1]]
 
 
 def run(command):
@@ -47,6 +49,51 @@ def test_eval_prints_one_object_compares_and_plots(sources, capsys):
     assert Path("curve.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"fuse rgb.txt thermal.json --out out.{suffix}" for suffix in ("txt", "json")),
+        *(f"eval labels.json rgb.txt --metric miss-rate --plot out.{suffix}" for suffix in ("png", "svg", "pdf")),
+    ],
+)
+def test_a_command_replaces_its_own_output(sources, command):
+    assert [run(command), run(command)] == [0, 0]
+
+
+def test_task2_replaces_only_its_own_files(sources, capsys):
+    labels = {"images": [{"id": "P1"}], "categories": [{"id": 1, "name": "ship"}], "annotations": []}
+    Path("scenes.json").write_text(json.dumps(labels))
+    write_detections("ships.json", table((BOX, 0.5, "P1")))
+    command = "task2 scenes.json ships.json --out ."
+    assert [run(command), run(command)] == [0, 0]
+    Path("Task2_ship.txt").write_text("notes")
+    assert run(command) == 1
+    assert Path("Task2_ship.txt").read_text() == "notes"
+
+
+def test_eval_says_when_the_cap_cuts_detections(sources, capsys):
+    assert run("eval labels.json rgb.txt --metric coco --cap 2") == 0
+    assert "Raise --cap" in capsys.readouterr().err
+    assert run("eval labels.json rgb.txt --metric coco") == 0
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("row", "warning"), [((BOX, 0.9, 0, 2), "category with no object"), (([50, 50, 60, 60], 0.9), "fits a label")]
+)
+def test_eval_warns_of_a_file_too_small_to_refuse(sources, capsys, row, warning):
+    write_labels(Path("one.json"), table((BOX, 1)))
+    write_detections("a.json", table(row))
+    assert run("eval one.json a.json --metric coco") == 0
+    assert warning in capsys.readouterr().err
+
+
+def test_eval_warns_that_the_other_file_saw_only_some_frames(sources, capsys):
+    save_detections("half.json", replace(sources[1][sources[1].image < 40], seen=np.arange(40)))
+    assert run("eval labels.json rgb.txt --metric voc --against half.json") == 0
+    assert "half.json: Its detector saw 40 of the 82 frames" in capsys.readouterr().err
+
+
 def test_calibrate_makes_margins_usable_and_notices_swapped_sources(sources, capsys):
     write_detections("rgb.txt", replace(sources[0], scores=50 * sources[0].scores - 30))
     assert run("fuse rgb.txt thermal.json --rule bayes --out out.txt") == 1
@@ -68,6 +115,7 @@ def test_frames_counted_from_one_in_json_are_caught(sources, capsys, command, ki
     write_detections("thermal.json", replace(sources[1], image=(sources[1].image + 1).astype(kind)))
     assert run(command) == 1
     assert "off by one" in capsys.readouterr().err
+    assert run(f"{command} --trust") == 0
 
 
 @pytest.mark.parametrize(("column", "message"), [("labels", "share no category"), ("image", "Use the same ids")])
@@ -90,6 +138,10 @@ def test_a_list_of_frames_makes_a_source_absent_elsewhere(sources):
     ("command", "message"),
     [
         ("fuse rgb.txt thermal.json --out rgb.txt", "also an input"),
+        ("fuse rgb.txt --seen rgb.txt seen.txt --out seen.txt", "also an input"),
+        ("fuse rgb.txt --out labels.json", "was not written by this command"),
+        ("fuse rgb.txt --out seen.txt", "was not written by this command"),
+        ("eval labels.json rgb.txt --metric miss-rate --plot photo.png", "was not written by this command"),
         ("fuse rgb.txt missing.txt --out o.txt", "missing.txt: No such file"),
         ("fuse rgb.txt labels.json --out o.txt", "expected COCO results"),
         ("fuse rgb.txt thermal.json --out o.pkl", "name the file"),
@@ -99,6 +151,8 @@ def test_a_list_of_frames_makes_a_source_absent_elsewhere(sources):
     ],
 )
 def test_mistakes_give_a_message_and_change_no_file(sources, capsys, command, message):
+    Path("seen.txt").write_text("1\n")
+    Path("photo.png").write_bytes(b"\x89PNG")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert run(command) == 1
     assert message in capsys.readouterr().err

@@ -26,11 +26,11 @@ EXPECTED = {
 }
 
 
-def slow_miss_rate(objects, flagged, found, frames):
+def slow_miss_rate(objects, flagged, detections, frames):
     boxes = list(zip(objects.image, objects.boxes.tolist(), strict=True))
     ignored = [flag or box[3] - box[1] < 55 for flag, (_, box) in zip(flagged, boxes, strict=True)]
     taken, outcomes = set(), []
-    for image, _, score, box in rows_of(found):
+    for image, _, score, box in rows_of(detections):
         here = [n for n, (frame, _) in enumerate(boxes) if frame == image]
         best = max([(iou(box, boxes[n][1]), n) for n in here if not ignored[n] and n not in taken], default=(0, 0))
         if best[0] >= 0.5:
@@ -50,10 +50,10 @@ def slow_miss_rate(objects, flagged, found, frames):
 def test_equals_the_slow_version_in_any_order(tmp_path, seed, monkeypatch):
     monkeypatch.setattr("fusion_heads.structures.groups._PAIRS", 50)
     rng = np.random.default_rng(seed)
-    objects, found, flagged = crowded(rng, 60, 20, 1), crowded(rng, 150, 24, 1), rng.random(60) < 0.1
+    objects, detections, flagged = crowded(rng, 60, 20, 1), crowded(rng, 150, 24, 1), rng.random(60) < 0.1
     truth = write_labels(tmp_path / "l.json", objects, 30, flagged)
-    scores = [METRIC.score(truth, rows)["all"] for rows in (found, found[rng.permutation(150)])]
-    assert scores == pytest.approx([slow_miss_rate(objects, flagged, found, 30)] * 2)
+    scores = [METRIC.score(truth, rows)["all"] for rows in (detections, detections[rng.permutation(150)])]
+    assert scores == pytest.approx([slow_miss_rate(objects, flagged, detections, 30)] * 2)
 
 
 def test_frames_with_no_detection_keep_their_objects(tmp_path):
@@ -87,8 +87,8 @@ def kaist(real_data):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_published_detectors(kaist, name):
-    found = read_detections(kaist.path.with_name(f"{name}.txt"), kaist)
-    for rows in (found, found[::-1], found[np.random.default_rng(0).permutation(len(found))]):
+    detections = read_detections(kaist.path.with_name(f"{name}.txt"), kaist)
+    for rows in (detections, detections[::-1], detections[np.random.default_rng(0).permutation(len(detections))]):
         assert tuple(METRIC.score(kaist, rows).values()) == pytest.approx(EXPECTED[name], abs=0.01)
 
 
@@ -96,6 +96,8 @@ def test_kaist_settings_and_two_correct_boxes(kaist):
     counts = {name: (~in_setting(kaist, name).ignore).sum() for name in ("reasonable", "all", "small", "heavy")}
     assert counts == {"reasonable": 1455, "all": 3276, "small": 1055, "heavy": 161}
     two = np.flatnonzero(~in_setting(kaist, "reasonable").ignore)[:2]
-    found = Detections(kaist.images[kaist.frame[two]], kaist.boxes[two], [0.9, 0.8], [1, 1])
-    assert METRIC.score(kaist, found)["all"] == pytest.approx(99.86, abs=0.005)
-    assert METRIC.score(kaist, replace(found, image=found.image.astype(str))) == METRIC.score(kaist, found)
+    detections = Detections(kaist.images[kaist.frame[two]], kaist.boxes[two], [0.9, 0.8], [1, 1])
+    assert METRIC.score(kaist, detections)["all"] == pytest.approx(99.86, abs=0.005)
+    assert METRIC.score(kaist, replace(detections, image=detections.image.astype(str))) == METRIC.score(
+        kaist, detections
+    )
