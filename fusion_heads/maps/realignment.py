@@ -8,7 +8,7 @@ import numpy as np
 
 from fusion_heads.compat.opencv import cv2
 from fusion_heads.maps.shifts import SHIFT
-from fusion_heads.structures.boxes import from_xywh, overlap
+from fusion_heads.structures.boxes import box_iou, from_xywh
 
 GUIDES = 24  # the best detections, from which the shift is found
 _STEPS = 26  # of the coarse search, each way from no shift
@@ -75,7 +75,7 @@ class Realignment:
 
     def overlaps(self, boxes: np.ndarray) -> np.ndarray:
         """[N, P] each box's IoU with each of those, as far as the shift leaves the box in the frame."""
-        return overlap((boxes + np.tile(self.best, 2)).clip(0, np.tile(self._size, 2))[:, None], self._object_bounds)
+        return box_iou((boxes + np.tile(self.best, 2)).clip(0, np.tile(self._size, 2))[:, None], self._object_bounds)
 
     def expected_mask(self) -> np.ndarray:
         """[H, W] the chance that each pixel lies on an object."""

@@ -26,6 +26,3 @@ def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union of corresponding boxes; 0 where both are empty."""
     shared = intersection(a, b)
     return shared / np.maximum(area(a) + area(b) - shared, 1e-300)
-
-
-overlap = box_iou

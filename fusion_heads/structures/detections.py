@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,8 @@ class Detections:
     def __getitem__(self, rows: np.ndarray | slice) -> "Detections":
         """The rows chosen by a slice, a mask or an array of indices."""
         chosen = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.arange(len(self))[rows]
-        return replace(self, **{name: column.take(chosen, axis=0) for name, column in self._columns().items()})
+        columns: dict[str, Any] = {name: column.take(chosen, axis=0) for name, column in self._columns().items()}
+        return replace(self, **columns)
 
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.boxes).all() and np.isfinite(self.scores).all())
@@ -64,7 +66,7 @@ def concatenate(parts: Sequence[Detections]) -> Detections:
     filled = [part for part in parts if len(part)] or parts[:1]
     if len({part.posteriors.shape[1] for part in filled if part.posteriors is not None}) > 1:
         raise InputError("The sources' posteriors have different numbers of classes. Fuse detectors of one class list.")
-    columns = {
+    columns: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in filled])
         for name in _COLUMNS
         if all(getattr(part, name) is not None for part in filled)

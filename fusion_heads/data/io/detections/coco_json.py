@@ -37,7 +37,7 @@ _EXPECTED = (
 def read(path: Path) -> tuple[Detections, Callable[[int], str]]:
     """The detections, and a function that names a row's place in the file."""
     text = read_text(path)
-    content = parse_json(path, text) if text.strip() else []
+    content: Any = parse_json(path, text) if text.strip() else []
     key = _rows_key(path, content)
     rows = content[key] if key else content
 
