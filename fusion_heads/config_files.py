@@ -27,3 +27,11 @@ def streams_of(model: dict[str, Any]) -> list[list[str]]:
     """The streams of a config's model, or of all its members."""
     detectors = model["members"].values() if "members" in model else [model]
     return [list(stream) for detector in detectors for stream in detector["streams"]]
+
+
+def dataset_of(cfg: Any, split: str) -> Any:
+    """The config of a split's dataset, inside any wrappers such as `MultiImageMixDataset`."""
+    dataset = cfg[f"{split}_dataloader"]["dataset"]
+    while "dataset" in dataset:
+        dataset = dataset["dataset"]
+    return dataset

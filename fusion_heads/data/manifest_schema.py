@@ -45,8 +45,8 @@ class Info(TypedDict):
     root: str  # the source folder: absolute, or relative to the manifest's folder
     absolute_root: NotRequired[str]  # where the source was when it was prepared
     modalities: Annotated[dict[str, PixelFormat], Field(min_length=1)]
-    options: dict[str, str]
-    dropped: list[str]  # a line for each label that was left out
+    options: NotRequired[dict[str, str]]
+    dropped: NotRequired[list[str]]  # a line for each label that was left out
     statistics: NotRequired[dict[str, Moments]]
     generated: NotRequired[str]  # the folder beside the manifest that holds tiles and packed masks
     scenes: NotRequired[SceneInfo]

@@ -32,6 +32,8 @@ def bench(
 
     Returns the rows of the lowest seed.
     """
+    if test and study.spec.folds:
+        raise InputError(f"{study.path}: its folds use every frame, so none is left for --test. Leave that out.")
     work_folder = work_dir / file_name(study.name)
     with _only_bench_in(work_folder), Processes(jobs) as processes:
         folder = RecordFolder(records / file_name(study.name))

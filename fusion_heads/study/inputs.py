@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 from mmengine.config import Config
 
 from fusion_heads.config_files import resolve_config
-from fusion_heads.data.manifest import Manifest, open_manifest
+from fusion_heads.data.manifest import Manifest, dataset_folder, open_manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import file_digest
 from fusion_heads.metrics import Labels, read_labels
+from fusion_heads.study.folds import POOLED, fold_indices, pooled_manifest, write_pooled
 from fusion_heads.study.recipes import UNKNOWN, local_file_digest
 
 _Value = TypeVar("_Value")
@@ -34,7 +35,14 @@ class Inputs:
 
     def manifest(self, dataset: Dataset) -> Manifest:
         location = (dataset["name"], dataset["split"], dataset.get("data_root"))
+        if dataset["split"] == POOLED:
+            folder = Path(dataset.get("data_root") or dataset_folder(dataset["name"]))
+            return self.once(("manifest", *location), lambda: self._pooled(folder))
         return self.once(("manifest", *location), lambda: open_manifest(*location))
+
+    def fold(self, dataset: Dataset, fold: int, folds: int) -> tuple[Any, Any]:
+        """The `indices` of the frames that a fold trains on, and of those that it is scored on."""
+        return fold_indices(self.manifest(dataset), fold, folds)
 
     def truth(self, dataset: Dataset) -> Labels:
         path = self.manifest(dataset).labels_path
@@ -59,6 +67,11 @@ class Inputs:
             self._known[key] = compute()
         return self._known[key]
 
+    def _pooled(self, folder: Path) -> Manifest:
+        manifest = pooled_manifest(folder)
+        write_pooled(manifest)
+        return manifest
+
     def _hash(self, dataset: Dataset, digest: Callable[[Manifest], str]) -> str:
         manifest = self.manifest(dataset)
         return self.once((digest, manifest.path), lambda: digest(manifest))
@@ -79,6 +92,14 @@ class InputsAtHand(Inputs):
 
     def weights(self, location: str) -> str:
         return UNKNOWN if "://" in location else local_file_digest(location)
+
+    def fold(self, dataset: Dataset, fold: int, folds: int) -> tuple[Any, Any]:
+        if self.labels(dataset) == UNKNOWN:
+            return UNKNOWN, UNKNOWN
+        return super().fold(dataset, fold, folds)
+
+    def _pooled(self, folder: Path) -> Manifest:
+        return pooled_manifest(folder)
 
     def _hash(self, dataset: Dataset, digest: Callable[[Manifest], str]) -> str:
         try:

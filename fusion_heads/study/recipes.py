@@ -59,6 +59,12 @@ class Recipe(Schema):
         return lines
 
 
+def combined(recipes: list[Recipe]) -> Recipe:
+    """One recipe for the runs or predictions of all folds, which differ in their frames alone."""
+    others = {f"fold {number}": recipe.key for number, recipe in enumerate(recipes[1:], 2)}
+    return Recipe.of(recipes[0].settings | others)
+
+
 def training_settings(cfg: Mapping[str, Any], modalities: list[str]) -> dict[str, Any]:
     """The part of a config that decides the trained weights. `modalities` are those that its model takes."""
     model = _trained_part(cfg["model"])
@@ -106,7 +112,13 @@ def _trained_part(model: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _loader_settings(loader: Mapping[str, Any]) -> dict[str, Any]:
-    return _without(loader, *_LOADER_SPEED) | {"dataset": _without(loader["dataset"], *_DATA_LOCATION)}
+    return _without(loader, *_LOADER_SPEED) | {"dataset": _dataset_settings(loader["dataset"])}
+
+
+def _dataset_settings(dataset: Mapping[str, Any]) -> dict[str, Any]:
+    if "dataset" in dataset:  # a wrapper
+        return {**dataset, "dataset": _dataset_settings(dataset["dataset"])}
+    return _without(dataset, *_DATA_LOCATION)
 
 
 def _without(mapping: Mapping[str, Any], *keys: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from mmengine.config import Config
 
-from fusion_heads.config_files import streams_of
+from fusion_heads.config_files import dataset_of, streams_of
 from fusion_heads.data.io.detections import read_detections
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest, file_digest, read_json, replacing, write_text
@@ -64,15 +64,19 @@ class Run:
     """Its folder is named after its training recipe, so a changed run never meets old files.
 
     Args:
-        name: The row that it is trained for.
+        row: The row that it is trained for.
         cfg: The config, with its seed.
         parent: `<work folder>/<study>/<row>`.
         inputs: Where its data and initial weights are hashed.
         start: The run whose trained weights it is fine-tuned from.
+        fold: The fold that it holds out, from 0, in a study that is cross-validated.
     """
 
-    def __init__(self, name: str, cfg: Config, parent: Path, inputs: Inputs, start: "Run | None" = None) -> None:
-        self.name, self.cfg, self.inputs, self.start = name, cfg, inputs, start
+    def __init__(
+        self, row: str, cfg: Config, parent: Path, inputs: Inputs, start: "Run | None", fold: int | None
+    ) -> None:
+        self.row, self.cfg, self.inputs, self.start, self.fold = row, cfg, inputs, start, fold
+        self.name = row if fold is None else f"{row}, fold {fold + 1}"
         self.seed: int = cfg.randomness.seed
         self.streams = streams_of(cfg.model)
         self.modalities = list(dict.fromkeys(name for stream in self.streams for name in stream))
@@ -90,7 +94,7 @@ class Run:
             self.weights = self.folder.weights()
 
     def dataset(self, split: str) -> Dataset:
-        return self.cfg[f"{split}_dataloader"].dataset
+        return dataset_of(self.cfg, split)
 
     def metric(self, split: str) -> Metric:
         evaluator = self.cfg[f"{split}_evaluator"]

@@ -37,10 +37,18 @@ class Scorer:
         record = self.record_of(row.name, row.seed)
         if record and record.scores["val"].scoring == version_1.SCORING:
             self._upgrade(row, record)
-        elif record and row.run and record.training == row.run.recipe:
-            row.run.weights = record.weights[row.name]
-        if row.run:
-            row.run.find_weights()
+        elif record and record.training == row.training_recipe():
+            for run in row.own_runs:
+                run.weights = record.weights[run.name]
+        for run in row.own_runs:
+            run.find_weights()
+
+    def training_changes(self, row: Row) -> list[str]:
+        """How the row's training recipe differs from the one in its record."""
+        record, recipe = self.record_of(row.name, row.seed), row.training_recipe()
+        if not (record and record.training and recipe) or record.scores["val"].scoring == version_1.SCORING:
+            return []
+        return recipe.changes_since(record.training)
 
     def all_predictions(self, row: Row) -> list[Prediction]:
         """Every prediction behind a whole record of the row."""
@@ -86,7 +94,7 @@ class Scorer:
         write_record(failure_path(self._path(row)), failure)
 
     def _upgrade(self, row: Row, record: Record) -> None:
-        if row.run and not version_1.adopt_run(row.run, record):
+        if not all(version_1.adopt_run(run, record) for run in row.own_runs):
             return
         scores, sweep = version_1.current_scores(row, record)
         if "val" in scores:
@@ -138,13 +146,13 @@ class Scorer:
             method=row.spec.describe(),
             definition=row.spec.definition(),
             weights={run.name: str(run.weights) for run in runs},
-            cost=self._total_cost(runs, row.seed),
+            cost=self._total_cost([run for run in runs if not run.fold], row.seed),  # of one fold
             data_options=runs[0].inputs.manifest(runs[0].dataset("train")).coco["info"].get("options", {}),
             latency=latency,
             scores=dict(sorted(scores.items(), reverse=True)),
             sweep=sweep,
-            streams=row.run.streams if row.run else None,
-            training=row.run.recipe if row.run else None,
+            streams=runs[0].streams if row.own_runs else None,
+            training=row.training_recipe(),
         )
         write_record(self._path(row), record)
         self.folder.records[self._path(row)] = record
@@ -162,7 +170,7 @@ class Scorer:
         return costs[0].model_copy(update={"seconds": round(seconds), "parameters": parameters})
 
     def _cost(self, run: Run, seed: int) -> Cost:
-        record = self.record_of(run.name, seed)
+        record = self.record_of(run.row, seed)
         return record.cost if record and not run.folder.is_trained() else run.folder.read_cost()
 
     def _path(self, row: Row) -> Path:

@@ -33,6 +33,7 @@ class StudySpec(Schema):
     heat_map: bool | str = Field(
         default=False, description="A study's name also draws that study's spread between seeds."
     )
+    folds: int | None = Field(default=None, ge=2, le=20, description="Cross-validates over the frames of all splits.")
     plugins: OneOrMore = Field(default=[])
     cfg_options: Options = Field(default={})
     config_folder: str | None = Field(default=None, description="Stands before every row's `config`.")
@@ -57,7 +58,9 @@ class Study:
     def rows(self, seed: int, work_dir: Path, inputs: Inputs) -> dict[str, Row]:
         """Every row for one seed. This reads the configs, and hashes the data and the initial weights."""
         work_folder = work_dir / file_name(self.name)
-        context = Context(seed, self.path.parent, work_folder, self.spec.cfg_options, self.data_root, inputs)
+        context = Context(
+            seed, self.path.parent, work_folder, self.spec.cfg_options, self.spec.folds, self.data_root, inputs
+        )
         rows: dict[str, Row] = {}
         for name, spec in self.row_specs.items():
             try:
@@ -67,7 +70,9 @@ class Study:
         return rows
 
     def captions(self) -> Captions:
-        shown = self.spec.model_dump(include={"about", "generated", "baseline", "seed_variance_from", "heat_map"})
+        shown = self.spec.model_dump(
+            include={"about", "generated", "baseline", "seed_variance_from", "heat_map", "folds"}
+        )
         rows = {name: RowCaption(note=spec.note, control=spec.control) for name, spec in self.row_specs.items()}
         return Captions(name=self.name, title=self.spec.title or self.path.stem, rows=rows, **shown)
 

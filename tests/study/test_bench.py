@@ -10,7 +10,8 @@ import torch
 from filelock import FileLock
 
 from fusion_heads.cli.main import main
-from fusion_heads.late import fitting
+from fusion_heads.config_files import resolve_config
+from fusion_heads.late import fitting, read_detections
 from fusion_heads.study.records.schema import Cost
 
 
@@ -127,6 +128,26 @@ def test_a_second_seed_is_fused_with_the_first_and_trained_once(bench):
     assert list(records["both", 0]["weights"].values()) == [records["rgb", seed]["weights"]["rgb"] for seed in (0, 1)]
     times = {row: records[row, 0]["latency"]["ms"] for row in ("rgb", "next", "both")}
     assert times["both"] > times["rgb"] + times["next"] > 0
+
+
+def test_folds_score_every_frame_once_by_a_model_that_did_not_train_on_it(bench, capsys):
+    bench.keys["folds"] = 2
+    bench.rows = {"rgb": bench.rows["rgb"], "late": {"rule": "nms", "sources": ["rgb"]}}
+    assert bench() == ["rgb", "rgb"]
+    scored = []
+    for folder in Path("work_dirs/bench/mine/rgb").glob("seed0-*"):
+        trained_on = resolve_config(folder / "rgb_tiny.py").train_dataloader.dataset.indices
+        [path] = folder.glob("predictions/*/*.json")
+        scored.append(read_detections(path).seen.tolist())
+        assert sorted(scored[-1] + [index + 1 for index in trained_on]) == list(range(1, 17))
+    assert sorted(scored) == [list(range(1, 9)), list(range(9, 17))]
+    assert [record["scores"]["val"]["images"] for record in bench.records().values()] == [16, 16]
+    assert main(["report"]) == main(["report", "--check"]) == 0
+    assert "2-fold cross-validation" in Path("RESULTS.md").read_text()
+    shutil.rmtree("work_dirs")
+    assert bench() == []
+    bench("--test", status=1)
+    assert "none is left for --test" in capsys.readouterr().err
 
 
 def test_a_second_bench_in_the_same_folder_is_refused(bench, capsys):

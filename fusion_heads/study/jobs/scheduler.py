@@ -22,7 +22,7 @@ class Scheduler:
         self._unrecorded = set(rows)
         self._running: dict[Job, Run] = {}
         self._errors: dict[Run, Exception] = {}
-        self._owners = {row.run: row for row in rows if row.run}
+        self._owners = {run: row for row in rows for run in row.own_runs}
 
     def run(self) -> None:
         while self._unrecorded:
@@ -45,10 +45,10 @@ class Scheduler:
                     waiting.setdefault(run, [])
                 for prediction in missing:
                     waiting[prediction.run].append(prediction)
-            elif failed_run is row.run:
+            elif failed_run in row.own_runs:
                 self._fail(row, self._errors[failed_run])
             else:
-                self._fail(row, InputError(f"It needs the row {failed_run.name}, which failed."))
+                self._fail(row, InputError(f"It needs the row {failed_run.row}, which failed."))
         return waiting
 
     def _start_jobs(self, waiting: dict[Run, list[Prediction]]) -> None:
@@ -101,10 +101,8 @@ class Scheduler:
 
     def _announce_training(self, run: Run) -> None:
         say(f"{self._label(run)}: training in {run.folder.path}")
-        record = self.scorer.record_of(run.name, self._owners[run].seed)
-        if record and record.training and record.training.settings.keys() & run.recipe.settings.keys():
-            for change in run.recipe.changes_since(record.training)[:_CHANGES_SHOWN]:
-                say(f"  changed since its record: {change}")
+        for change in self.scorer.training_changes(self._owners[run])[:_CHANGES_SHOWN]:
+            say(f"  changed since its record: {change}")
 
     def _record(self, row: Row) -> None:
         self._unrecorded.discard(row)

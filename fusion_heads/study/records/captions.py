@@ -25,6 +25,7 @@ class Captions(Schema):
     generated: bool = False
     baseline: list[str] = Field(default=[])
     seed_variance_from: str | None = None
+    folds: int | None = None
     heat_map: bool | str = False
     rows: dict[str, RowCaption] = Field(default={})
 

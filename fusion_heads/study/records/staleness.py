@@ -33,8 +33,8 @@ def check_current(folder: RecordFolder, with_data: bool) -> None:
         for path, record in records.items():
             if record.row not in rows:
                 raise InputError(f"{path}: {study_file} has no such row any more. Delete the record.")
-            if run := rows[record.row].run:
-                run.weights = record.weights[record.row]
+            for run in rows[record.row].own_runs:
+                run.weights = record.weights.get(run.name)
         # A trained row's change is the cause of its late rows' changes, so it is told first.
         for path, record in sorted(records.items(), key=lambda item: item[1].training is None):
             _check_record(path, record, rows[record.row])
@@ -44,8 +44,8 @@ def _check_record(path: Path, record: Record, row: Row) -> None:
     if record.scores["val"].scoring == version_1.SCORING:
         raise InputError(f"{path}: is from an earlier release, and bench has yet to renew it. Run bench again.")
     recipes: dict[str, tuple[Recipe, Recipe]] = {}
-    if row.run and record.training:
-        recipes["training"] = (row.run.recipe, record.training)
+    if (training := row.training_recipe()) and record.training:
+        recipes["training"] = (training, record.training)
     for split, score in record.scores.items():
         recipes[f"{split} detections"] = (row.detections_recipe(split), score.detections)
         recipes[f"{split} score"] = (row.scoring_recipe(split), score.scoring)

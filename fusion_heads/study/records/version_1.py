@@ -118,7 +118,7 @@ def current_scores(row: Row, record: Record) -> tuple[dict[str, Score], Sweep | 
 
 def _same_method(row: Row, old: Content) -> bool:
     if not isinstance(row, LateRow):
-        return row.run is not None or old == row.spec.definition()
+        return bool(row.own_runs) or old == row.spec.definition()
     # Tests hold the built-in rules to their old output. A user's rule may have changed, and so has calibration, but
     # for the rule that takes masks.
     is_built_in = row.rule.function.__module__.startswith("fusion_heads.")

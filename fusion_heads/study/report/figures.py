@@ -57,29 +57,6 @@ def machines(study: StudyResults) -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    best: str
-    seeds: int | None  # of the rows that the best was sought among, if some rows have fewer
-    better: list[str]
-    tied: list[str]
-
-
-def verdict(study: StudyResults) -> Verdict | None:
-    """The best is sought among the rows with the most seeds, because one seed can be lucky."""
-    most = max(map(len, study.rows.values()))
-    best = study.best([row for row in study.methods if len(study.rows[row]) == most])
-    if best is None or len(study.methods) < 2:
-        return None
-    verdicts = {row: gain.verdict for row in study.methods if row != best and (gain := study.gain(row, best))}
-    return Verdict(
-        best=best,
-        seeds=most if any(len(seeds) < most for seeds in study.rows.values()) else None,
-        better=[row for row, outcome in verdicts.items() if outcome == "win"],
-        tied=[row for row, outcome in verdicts.items() if outcome == "tie"],
-    )
-
-
-@dataclass(frozen=True)
 class OwnClassLead:
     classes: int
     mean: float

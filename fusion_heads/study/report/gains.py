@@ -28,11 +28,15 @@ class Gain:
             return "tie"
         return "win" if self.value > 0 else "loss"
 
-    def __str__(self) -> str:
+    @property
+    def figures(self) -> str:
         if self.margin is None:
-            return f"{self.value:+.1f}, {self.verdict}"
+            return f"{self.value:+.1f}"
         bounds = f"{self.value - self.margin:+.1f} to {self.value + self.margin:+.1f}"
-        return f"{self.value:+.1f} ({bounds}){'' if self.covers_seeds else '†'} {self.verdict}"
+        return f"{self.value:+.1f} ({bounds}){'' if self.covers_seeds else '†'}"
+
+    def __str__(self) -> str:
+        return f"{self.figures}, {self.verdict}" if self.margin is None else f"{self.figures} {self.verdict}"
 
 
 def gain(row: Seeds, other: Seeds, split: str, borrowed: Variance | None = None) -> Gain | None:

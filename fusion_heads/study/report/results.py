@@ -12,7 +12,15 @@ from fusion_heads.study.records.schema import Latency, Record
 from fusion_heads.study.report.gains import Gain, Seeds, gain, seed_variance
 
 # The settings of a recipe that differ from seed to seed.
-_OF_ONE_SEED = ("randomness.seed", "initial_weights.", "weights", "sources.", "fitted_on.sources.", "realigned_by")
+_OF_ONE_SEED = (
+    "randomness.seed",
+    "initial_weights.",
+    "weights",
+    "sources.",
+    "fitted_on.sources.",
+    "realigned_by",
+    "fold ",
+)
 
 
 class StudyResults:
@@ -101,9 +109,9 @@ class StudyResults:
             return "ran another recipe than the row's other seeds"
         if record.scores["val"].data != next(iter(self.folder.records.values())).scores["val"].data:
             return "was scored on other data than the other rows"
-        for row, weights in record.weights.items():
-            source = self.rows.get(row, {}).get(record.seed)
-            if source and source.weights.get(row) != weights:
+        sources = [seeds[record.seed] for seeds in self.rows.values() if record.seed in seeds]
+        for source in sources:
+            if source.training and any(record.weights.get(run, own) != own for run, own in source.weights.items()):
                 return "fuses other checkpoints than its sources' records"
         return None
 

@@ -16,7 +16,7 @@ from fusion_heads.schema import Schema
 from fusion_heads.structures.detections import Detections
 from fusion_heads.study.faults import Fault, faults_of
 from fusion_heads.study.inputs import Inputs
-from fusion_heads.study.recipes import Recipe
+from fusion_heads.study.recipes import Recipe, combined
 from fusion_heads.study.records.schema import Latency
 from fusion_heads.study.run import Prediction, Run
 
@@ -74,6 +74,7 @@ class Context:
     study_folder: Path  # where the study's file lies
     work_folder: Path
     cfg_options: dict[str, Any]
+    folds: int | None
     data_root: Path | None
     inputs: Inputs
 
@@ -90,10 +91,10 @@ class Row(ABC):
     """One row of a study, for one seed."""
 
     Spec: ClassVar[type[RowSpec]]
-    run: Run | None = None  # what is trained for this very row
 
     def __init__(self, name: str, spec: Any, above: dict[str, "Row"], context: Context) -> None:
         self.name, self.spec, self.seed = name, spec, context.seed
+        self.own_runs: list[Run] = []  # what is trained for this very row: one run, or one for each fold
 
     @abstractmethod
     def predictions(self, split: str, fault: Fault | None = None) -> list[Prediction]:
@@ -107,6 +108,9 @@ class Row(ABC):
 
     @abstractmethod
     def latency(self, timer: Timer) -> Latency: ...
+
+    def training_recipe(self) -> Recipe | None:
+        return combined([run.recipe for run in self.own_runs]) if self.own_runs else None
 
     def fitted(self, split: str) -> list[dict[str, Any]] | None:
         """What was fitted on validation to make the detections of this split."""
@@ -142,7 +146,10 @@ class Row(ABC):
     def truth(self, split: str) -> Labels:
         """The labels of the frames that its detectors were given."""
         first = self.predictions(split)[0]
-        return first.run.inputs.truth(first.run.dataset(split)).shown(first.read().seen)
+        truth = first.run.inputs.truth(first.run.dataset(split))
+        if first.run.fold is not None:  # the folds together hold every frame
+            return truth
+        return truth.shown(first.read().seen)
 
     def labels_digest(self, split: str) -> str:
         run = self.runs()[0]

@@ -1,17 +1,17 @@
 """A row whose detector is given shifted masks that another row's detections have moved back."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 from pydantic import Field
 
 from fusion_heads.errors import InputError
-from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.study.faults import Fault
-from fusion_heads.study.recipes import Recipe
+from fusion_heads.study.recipes import Recipe, combined
 from fusion_heads.study.records.schema import Latency
 from fusion_heads.study.rows.base import Context, Row, RowSpec, Timer, check_named_above
-from fusion_heads.study.rows.trained import TrainedRow, TrainedSpec
+from fusion_heads.study.rows.trained import TrainedSpec
 from fusion_heads.study.run import Prediction
 
 
@@ -35,25 +35,28 @@ class RealignedRow(Row):
 
     def __init__(self, name: str, spec: RealignedSpec, above: dict[str, Row], context: Context) -> None:
         super().__init__(name, spec, above, context)
-        self.detector = cast(TrainedRow, above[spec.realign])
-        self.guide = cast(TrainedRow, above[spec.by])
+        self.detector = above[spec.realign]
+        self.guide = above[spec.by]
 
     def check(self) -> None:
         super().check()
-        if not self.detector.run.makes_maps:
+        if not self.detector.uses_masks():
             raise InputError("realign must name a row that takes maps made from masks.")
 
     def predictions(self, split: str, fault: Fault | None = None) -> list[Prediction]:
-        guide = self.guide.prediction(split, fault)
-        return [self.detector.prediction(split, fault, guide), guide]
+        return self._guided(split, fault) + self.guide.predictions(split, fault)
 
     def detections(self, split: str, fault: Fault | None = None) -> Detections:
-        return self.predictions(split, fault)[0].read()
+        return concatenate([prediction.read() for prediction in self._guided(split, fault)])
 
     def detections_recipe(self, split: str, fault: Fault | None = None) -> Recipe:
-        return self.predictions(split, fault)[0].recipe()
+        return combined([prediction.recipe() for prediction in self._guided(split, fault)])
 
     def latency(self, timer: Timer) -> Latency:
         guide = timer.of_row(self.guide)
-        detector = timer.of_prediction(self.predictions("val")[0])
+        detector = timer.of_prediction(self._guided("val")[0])
         return guide.model_copy(update={"ms": guide.ms + detector.ms})
+
+    def _guided(self, split: str, fault: Fault | None = None) -> list[Prediction]:
+        pairs = zip(self.detector.predictions(split, fault), self.guide.predictions(split, fault), strict=True)
+        return [replace(prediction, guide=guide) for prediction, guide in pairs]

@@ -3,14 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+from mmengine.config import Config
 from pydantic import Field, NonNegativeInt
 
 from fusion_heads import shipped
+from fusion_heads.config_files import dataset_of
 from fusion_heads.data.manifest import SPLITS
 from fusion_heads.errors import InputError
-from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.study.faults import Fault
-from fusion_heads.study.recipes import Recipe
+from fusion_heads.study.folds import POOLED
+from fusion_heads.study.recipes import Recipe, combined
 from fusion_heads.study.records.schema import Latency, file_name
 from fusion_heads.study.rows.base import Context, Options, Row, RowSpec, Timer, check_named_above
 from fusion_heads.study.run import Prediction, Run
@@ -49,35 +52,43 @@ class TrainedSpec(RowSpec):
 
 class TrainedRow(Row):
     Spec = TrainedSpec
-    run: Run
 
     def __init__(self, name: str, spec: TrainedSpec, above: dict[str, Row], context: Context) -> None:
         super().__init__(name, spec, above, context)
-        self.config_path = spec.config_path(context.study_folder)
-        self.options = spec.options(context.cfg_options)
-        cfg = context.inputs.config(self.config_path, self.options)
-        if cfg.get("runner_type") != "FusionRunner" or "max_epochs" not in cfg.train_cfg:
-            raise InputError(f"{self.config_path}: bench needs a config that inherits one of ours and trains by epoch.")
-        if context.data_root is not None:
-            cfg.merge_from_dict({f"{split}_dataloader.dataset.data_root": str(context.data_root) for split in SPLITS})
-        cfg.setdefault("allow_changed", ["scale"])  # a changed test pipeline only predicts again
-        cfg.randomness.seed = context.seed + spec.seed_offset
-        start = above[spec.start].run if spec.start else None
-        self.run = Run(name, cfg, context.work_folder / file_name(name), context.inputs, start)
-
-    def prediction(self, split: str, fault: Fault | None = None, guide: Prediction | None = None) -> Prediction:
-        if fault and fault[0] not in self.run.modalities:
-            fault = None
-        return Prediction(self.run, split, fault, guide)
+        folds = list(range(context.folds)) if context.folds else [None]
+        parent = context.work_folder / file_name(name)
+        for number, fold in enumerate(folds):
+            start = above[spec.start].own_runs[number] if spec.start else None
+            self.own_runs.append(Run(name, _config(spec, context, fold), parent, context.inputs, start, fold))
 
     def predictions(self, split: str, fault: Fault | None = None) -> list[Prediction]:
-        return [self.prediction(split, fault)]
+        if fault and fault[0] not in self.own_runs[0].modalities:
+            fault = None
+        return [Prediction(run, split, fault) for run in self.own_runs]
 
     def detections(self, split: str, fault: Fault | None = None) -> Detections:
-        return self.prediction(split, fault).read()
+        return concatenate([prediction.read() for prediction in self.predictions(split, fault)])
 
     def detections_recipe(self, split: str, fault: Fault | None = None) -> Recipe:
-        return self.prediction(split, fault).recipe()
+        return combined([prediction.recipe() for prediction in self.predictions(split, fault)])
 
     def latency(self, timer: Timer) -> Latency:
-        return timer.of_prediction(self.prediction("val"))
+        return timer.of_prediction(self.predictions("val")[0])
+
+
+def _config(spec: TrainedSpec, context: Context, fold: int | None) -> Config:
+    path = spec.config_path(context.study_folder)
+    cfg = context.inputs.config(path, spec.options(context.cfg_options))
+    if cfg.get("runner_type") != "FusionRunner" or "max_epochs" not in cfg.train_cfg:
+        raise InputError(f"{path}: bench needs a config that inherits one of ours and trains by epoch.")
+    cfg.setdefault("allow_changed", ["scale"])  # a changed test pipeline only predicts again
+    cfg.randomness.seed = context.seed + spec.seed_offset
+    datasets = {split: dataset_of(cfg, split) for split in SPLITS}
+    if context.data_root is not None:
+        for dataset in datasets.values():
+            dataset["data_root"] = str(context.data_root)
+    if context.folds and fold is not None:
+        train, val = datasets["train"], datasets["val"]
+        train["split"] = val["split"] = POOLED
+        train["indices"], val["indices"] = context.inputs.fold(train, fold, context.folds)
+    return cfg

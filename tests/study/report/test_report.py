@@ -85,7 +85,7 @@ def test_one_seed_borrows_the_spread_of_other_rows_or_is_marked(report):
     assert "| 54.0 | +4.0 (-8.9 to +16.9) tie |" in text
     assert "| 80.0 ± 3.0 | +30.0 (+22.5 to +37.5) win |" in text
     assert "| 40.0 | -10.0 (-22.9 to +2.9) tie |" in text
-    assert "Best on validation, of the rows with 3 seeds: **early**" in report(record("lucky", 0, 82))
+    assert "**Use early.** It scored best on validation, of the rows with 3 seeds" in report(record("lucky", 0, 82))
 
 
 def test_a_study_with_one_seed_borrows_variance_from_the_study_named_for_that_alone(report):
@@ -111,7 +111,7 @@ def test_by_default_the_baseline_is_the_best_single_sensor_on_validation_and_no_
         one.scores["test"] = record(one.row, 0, score).scores["val"]
     text = report(*rows, rows={"twin": {"control": True}})
     assert "| 50.0 | 30.0 | baseline |" in text
-    assert "**rgb**. On test, better than it: depth." in text
+    assert "On test, these beat rgb: depth." in text
     assert "| 51.0 ± 1.4 | not scored |" in report(record("rgb", 1, 52))
 
 
@@ -164,7 +164,7 @@ def test_a_gain_that_the_control_shares_is_taken_out_of_the_second_heat_map(repo
         values = one.scores["val"].values
         del values[f"AP50/{ODD}"]
         values |= dict(zip(("AP50/a", "AP50/b", "AP50/c"), map(float, table[one.row]), strict=True))
-    text = report(*records, heat_map=True, rows={row: {"control": row == "blind"} for row in table})
+    text = report(*records, heat_map=True, rows={row: {"control": row == "blind"} for row in sorted(table, key=len)})
     assert "by +1.0 on average. It is above that mean in 2 of 3 classes, and above all of those rows in 2." in text
 
     def row_a(name):
@@ -255,3 +255,25 @@ def test_a_table_shows_whole_numbers_decimals_and_text(tmp_path):
         tmp_path / "t.json", "T", True, [{"about": "", "columns": ["a", "b", "c"], "rows": [[7, 1.0, "x|y"]]}], {}
     )
     assert r"| 7 | 1.00 | x\|y |" in write_report(tmp_path, tmp_path / "R.md")
+
+
+def scored_on(frames, *rows):
+    records = [record(row, 0, score, own_noise=2) for row, score in rows]
+    for one in records:
+        one.scores["val"].images = frames
+    return records
+
+
+def test_the_advice_comes_first_and_names_a_winner_and_its_ties(report):
+    text = report(*scored_on(60, ("rgb", 50), ("early", 69.9), ("middle", 70)))
+    assert text.index("**Use middle.**") < text.index("Measured.")
+    assert "these tie with middle: early. middle and early are too close" in text
+
+
+def test_with_no_winner_the_advice_is_the_baseline_and_how_many_more_frames_would_settle_it(report):
+    records = scored_on(60, ("rgb", 50), ("early", 53))
+    margin = gain({0: records[1]}, {0: records[0]}, "val").margin
+    text = report(*records)
+    assert "Nothing is shown to beat rgb" in text
+    more = int(re.search(r"about (\d+) more labelled frames", text)[1])
+    assert margin * (60 / (60 + more)) ** 0.5 <= 3 < margin * (60 / (60 + more / 2)) ** 0.5
