@@ -20,9 +20,9 @@ _FITS, _FITS_WELL, _TOUCHES = 0.5, 0.6, 0.2  # IoUs
 _CONFIDENT = 0.5
 _ENOUGH = 8  # boxes, to rest a refusal on
 _ROLLS, _CLEAR = 12, 1.1  # how many other orders of the frames are tried, and the margin over them
-_SHIFTS = (-1, 1, -2, 2, -3, 3)
+_NEAR, _FAR = 3, 50  # the shifts of frames that are tried where most boxes fit, and where they do not
 _WORDS = {1: "one", 2: "two", 3: "three"}
-_NOWHERE = -10  # in place of a frame or category: one that no shift brings back
+_NOWHERE = -1000  # in place of a frame or category: one that no shift brings back
 
 
 class Reference:
@@ -121,15 +121,23 @@ class Evidence:
         if (~self._fits).sum() < needed:
             return None
         misfit_frame, misfit_boxes = self._frame[~self._fits], self._best.boxes[~self._fits]
-        for shift in _SHIFTS:
-            if (self._reference.nearest(misfit_frame + shift, misfit_boxes)[0] > _FITS_WELL).sum() < needed:
-                continue
+        reach = _NEAR if self.mostly_fits() else _FAR
+        gains = {}
+        for distance in range(1, reach + 1):
+            for shift in (-distance, distance):
+                gains[shift] = (self._reference.nearest(misfit_frame + shift, misfit_boxes)[0] > _FITS_WELL).sum()
+        for shift in sorted(gains, key=lambda shift: -gains[shift])[: 2 * _NEAR]:
+            if gains[shift] < needed:
+                break
             iou, _ = self._reference.nearest(self._frame + shift, self._best.boxes)
             gained, lost = (iou > _FITS_WELL) & ~self._fits, self._fits & (iou <= _FITS)
-            throughout = gained.sum() >= 3 * lost.sum() + max(needed, len(self._best) // 10)
+            # Some shift out of many helps by chance, so a far one must help more.
+            share = 0.1 if abs(shift) <= _NEAR else 0.5
+            throughout = gained.sum() >= 3 * lost.sum() + max(needed, share * len(self._best))
             if throughout or self._is_shifted_in_a_stretch(gained, needed):
+                distance_in_words = _WORDS.get(abs(shift), abs(shift))
                 return (
-                    f"{'its' if throughout else 'some of its'} frames are off by {_WORDS[abs(shift)]} against "
+                    f"{'its' if throughout else 'some of its'} frames are off by {distance_in_words} against "
                     f"{self._other}: {gained.sum()} of its {len(self._best)} best boxes fit only with {shift:+d} added "
                     "to the frame. Frames may have been added or removed since it was made, or it counts from another "
                     "start: KAIST lines count frames from 1, and KAIST's JSON counts image ids from 0."

@@ -23,6 +23,7 @@ MISTAKES = {
     "fractions of the image": replace(THERMAL, boxes=BOXES / [640, 512, 640, 512]),
     "times as wide": replace(THERMAL, boxes=BOXES * [0.65, 0.8, 0.65, 0.8]),
     "frames are off by one": replace(THERMAL, image=THERMAL.image + 1),
+    "frames are off by 9": replace(THERMAL, image=THERMAL.image + 9)[THERMAL.image < 90],
     "some of its frames are off by two": replace(THERMAL, image=THERMAL.image + 2 * (THERMAL.image > 70)),
     "classes are off by one": replace(THERMAL, labels=THERMAL.labels - 1),
     "classes are in another order": replace(THERMAL, labels=4 - THERMAL.labels),
