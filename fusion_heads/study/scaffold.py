@@ -130,7 +130,7 @@ def _unused(name: str, taken: Collection[str]) -> str:
 
 
 def _render(template: str, /, **values: Any) -> str:
-    return _TEMPLATES.get_template(f"{template}.jinja").render(values)
+    return _TEMPLATES.get_template(f"{template}.j2").render(values)
 
 
 def _as_python(value: Any) -> str:
