@@ -21,7 +21,7 @@ def run(args: Namespace) -> None:
     for condition, scores in sweep(cfg, args.checkpoint, args.split):
         results[condition] = scores
         if not args.json:
-            name = "AP50" if "AP50" in scores else "MR/all"
-            print(f"{condition:24} {name} {scores[name]:5.1f}", flush=True)
+            name, headline = next(iter(scores.items()))
+            print(f"{condition:24} {name} {headline:5.1f}", flush=True)
     if args.json:
         print(json.dumps(results, indent=1))

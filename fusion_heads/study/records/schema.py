@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote
 
 from pydantic import Field, field_validator
 
 from fusion_heads.files import check_format, check_ours, format_header, read_json, write_text
+from fusion_heads.metrics import Metric
 from fusion_heads.schema import Schema
 from fusion_heads.study.recipes import Recipe
 
@@ -38,7 +39,7 @@ class Resamples(Schema):
 class Score(Schema):
     """One row and seed on one split."""
 
-    metric: Literal["miss-rate", "voc07", "voc", "coco"]
+    metric: str
     images: int | None = None
     values: dict[str, float]
     resamples: Resamples | None = None
@@ -52,11 +53,14 @@ class Score(Schema):
 
     @property
     def headline_key(self) -> str:
-        return "all" if self.metric == "miss-rate" else "AP50"
+        return Metric(self.metric).protocol.key
+
+    @property
+    def lower_is_better(self) -> bool:
+        return Metric(self.metric).lower_is_better
 
     def headline(self) -> str:
-        name = "miss rate" if self.metric == "miss-rate" else "AP50"
-        return f"{name} {self.values[self.headline_key]:.1f}"
+        return f"{score_title(self.headline_key)} {self.values[self.headline_key]:.1f}"
 
 
 class Sweep(Schema):
@@ -83,7 +87,7 @@ class Record(Schema):
     @classmethod
     def _has_validation_score(cls, scores: dict[str, Score]) -> dict[str, Score]:
         if "val" not in scores or not all(score.headline_key in score.values for score in scores.values()):
-            raise ValueError("expected a val score, and the miss rate or AP50 in every score.")
+            raise ValueError("expected a val score, and its metric's headline in every score.")
         return scores
 
 
@@ -94,6 +98,11 @@ class Failure(Schema):
     row: str
     seed: int
     failed: str
+
+
+def score_title(key: str) -> str:
+    """What a key of `Score.values` is called in a table."""
+    return "miss rate" if key == "all" else key.removeprefix("AP50/").removeprefix("AP50@")
 
 
 def file_name(name: str) -> str:

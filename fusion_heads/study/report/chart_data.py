@@ -8,8 +8,9 @@ import numpy as np
 
 from fusion_heads.metrics.miss_rate import CURVE
 from fusion_heads.metrics.summary import numbers
+from fusion_heads.study.records.schema import score_title
 from fusion_heads.study.report.charts import Chart
-from fusion_heads.study.report.figures import score_title, split_title
+from fusion_heads.study.report.figures import split_title
 from fusion_heads.study.report.results import StudyResults
 
 _MOST_CURVES = 10

@@ -25,10 +25,6 @@ def costs(study: StudyResults, row: str) -> dict[str, str]:
     }
 
 
-def score_title(key: str) -> str:
-    return "miss rate" if key == "all" else key.removeprefix("AP50/").removeprefix("AP50@")
-
-
 def split_title(split: str) -> str:
     return "validation" if split == "val" else split
 

@@ -46,7 +46,7 @@ def gain(row: Seeds, other: Seeds, split: str, borrowed: Variance | None = None)
         return None
     differences = _differences(pairs)
     value = float(np.mean(differences))
-    if pairs[0][0].metric == "miss-rate":
+    if pairs[0][0].lower_is_better:
         value = -value
     resamples = [(first.resamples, second.resamples) for first, second in pairs if first.resamples and second.resamples]
     if len(resamples) < len(pairs) or resamples[0][0].units < 2:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fusion_heads.study.records.schema import Record, record_path
+from fusion_heads.study.records.schema import Record, record_path, score_title
 from fusion_heads.study.report import chart_data, figures
 from fusion_heads.study.report.advice import advice
 from fusion_heads.study.report.charts import Chart
@@ -31,7 +31,9 @@ class Page:
             loader=PackageLoader("fusion_heads.study.report"), undefined=StrictUndefined, trim_blocks=True
         )
         jinja.filters["text"] = escape
-        jinja.globals.update(figures=figures, charts=chart_data, advice_from=advice, record_path=record_path)
+        jinja.globals.update(
+            figures=figures, charts=chart_data, advice_from=advice, record_path=record_path, score_title=score_title
+        )
         jinja.globals.update(link=self.link, picture=self.picture, method=self.method, rule=_table_rule)
         return re.sub(r"\n{3,}", "\n\n", jinja.get_template(template).render(values)) + "\n"
 

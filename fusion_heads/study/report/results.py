@@ -8,7 +8,7 @@ from fusion_heads.errors import InputError
 from fusion_heads.metrics.interval import Variance
 from fusion_heads.study.records.captions import RowCaption
 from fusion_heads.study.records.folder import RecordFolder, record_folders
-from fusion_heads.study.records.schema import Latency, Record
+from fusion_heads.study.records.schema import Latency, Record, Score
 from fusion_heads.study.report.gains import Gain, Seeds, gain, seed_variance
 
 # The settings of a recipe that differ from seed to seed.
@@ -39,7 +39,11 @@ class StudyResults:
     @cached_property
     def key(self) -> str:
         """Where a score keeps its headline figure."""
-        return next(iter(self.folder.records.values())).scores["val"].headline_key
+        return self._any_score.headline_key
+
+    @property
+    def _any_score(self) -> Score:
+        return next(iter(self.folder.records.values())).scores["val"]
 
     @cached_property
     def split(self) -> str:
@@ -63,7 +67,7 @@ class StudyResults:
 
     def best(self, rows: list[str]) -> str | None:
         """The one of `rows` that did best on validation."""
-        choose = min if self.key == "all" else max
+        choose = min if self._any_score.lower_is_better else max
         return choose(rows, key=lambda row: statistics.mean(self.values(row, "val")), default=None)
 
     def first(self, row: str) -> Record:
@@ -107,7 +111,7 @@ class StudyResults:
         """An interrupted bench, or a row taken out of a study, can leave a mix of old and new records."""
         if _shared_settings(record) != _shared_settings(self.first(record.row)):
             return "ran another recipe than the row's other seeds"
-        if record.scores["val"].data != next(iter(self.folder.records.values())).scores["val"].data:
+        if record.scores["val"].data != self._any_score.data:
             return "was scored on other data than the other rows"
         sources = [seeds[record.seed] for seeds in self.rows.values() if record.seed in seeds]
         for source in sources:
