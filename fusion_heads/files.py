@@ -52,17 +52,6 @@ def parse_json(path: Path, text: str, unique_keys: bool = False) -> Any:
         raise InputError(f"{path}: holds a number with thousands of digits. Correct it.") from None
 
 
-def check_keys(where: object, mapping: Any, required: set[str], optional: set[str] | None = None) -> None:
-    """Refuse anything but a mapping with every required key and no unknown one."""
-    if not isinstance(mapping, dict):
-        raise InputError(f"{where}: expected a mapping with the keys {', '.join(sorted(required))}.")
-    allowed = required | (optional or set())
-    if missing := required - mapping.keys():
-        raise InputError(f"{where}: add the missing key {min(missing)!r}.")
-    if unknown := mapping.keys() - allowed:
-        raise InputError(f"{where}: unknown key {unknown.pop()!r}. Use {', '.join(sorted(allowed))}.")
-
-
 def check_format(path: Path, header: Any, kind: str, version: int) -> None:
     """Refuse a stored file of another kind, or of a version that this release does not know."""
     if not isinstance(header, dict) or header.get("format") != f"fusion-heads-{kind}":

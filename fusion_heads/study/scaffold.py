@@ -13,6 +13,7 @@ from fusion_heads import shipped
 from fusion_heads.data.manifest import SPLITS, Manifest, load_manifest
 from fusion_heads.data.prepare.card import Card
 from fusion_heads.files import check_ours, read_json, write_text
+from fusion_heads.late.registry import DEFAULT_RULE
 
 Streams = list[list[str]]
 
@@ -28,7 +29,9 @@ SIZES = (
     Size("r18", "ResNet-18, small size", "study.yaml", ""),
     Size("r50", "ResNet-50, paper size", "study_r50.yaml", "-r50"),
 )
-RULES = ("pool", "nms", "average", "bayes", "wbf", "consensus")
+RULES = (DEFAULT_RULE, "nms", "bayes", "wbf", "consensus")
+FEW_FRAMES = 300  # in all splits. The held-out sixth of these could tell no strategies apart.
+FOLDS = 3
 _MARKER = "fusion-heads prepare writes this file"
 _USUAL_CAP = 100
 
@@ -42,24 +45,23 @@ def write_scaffold(card: Card, train: Manifest) -> Path:
     bases = {size: folder / "configs" / "_base_" / f"{size.name}.py" for size in SIZES}
     for path in bases.values():
         check_ours(path, _MARKER)
-    facts = _dataset_facts(card, train)
+    manifests = [load_manifest(folder, split) for split in SPLITS if (folder / f"{split}.json").is_file()]
+    facts = _dataset_facts(card, train, manifests)
     for size, path in bases.items():
         shipped_base = shipped.ROOT / "mm_configs" / "_base_" / f"{size.name}.py"
         write_text(path, _render("base.py", marker=_MARKER, shipped_base=str(shipped_base), **facts))
-        for name, text in _editable_files(card, size).items():
+        for name, text in _editable_files(card, size, _folds(manifests)).items():
             if not (folder / name).exists():
                 write_text(folder / name, text)
     return folder / SIZES[0].study_file
 
 
-def _dataset_facts(card: Card, train: Manifest) -> dict[str, Any]:
+def _dataset_facts(card: Card, train: Manifest, manifests: list[Manifest]) -> dict[str, Any]:
     """What the base configs of both sizes say."""
-    paths = [path for split in SPLITS if (path := train.path.with_name(f"{split}.json")).is_file()]
     most_objects = most_in_a_scene = 0
-    for path in paths:
-        manifest = load_manifest(path.parent, path.stem)
+    for manifest in manifests:
         most_objects = max(most_objects, _most_boxes(manifest.coco))
-        if manifest.labels_path != path:  # the model sees tiles, and the score is on whole scenes
+        if manifest.labels_path != manifest.path:  # the model sees tiles, and the score is on whole scenes
             most_in_a_scene = max(most_in_a_scene, _most_boxes(read_json(manifest.labels_path)))
     return {
         "dataset": card.name,
@@ -71,6 +73,14 @@ def _dataset_facts(card: Card, train: Manifest) -> dict[str, Any]:
         "proposals": 2 * _cap(most_objects),
         "scoring_cap": _cap(max(most_objects, most_in_a_scene)),
     }
+
+
+def _folds(manifests: list[Manifest]) -> int | None:
+    """Cross-validation needs whole frames, and a video or a frame for each fold."""
+    images = [(manifest.split, image) for manifest in manifests for image in manifest.images]
+    videos = {image.get("video_id", (split, image["id"])) for split, image in images}
+    is_cut = any("scene" in image for _, image in images)
+    return FOLDS if len(images) <= FEW_FRAMES and len(videos) >= FOLDS and not is_cut else None
 
 
 def _most_boxes(coco: Any) -> int:
@@ -93,15 +103,24 @@ def _sensor(train: Manifest, name: str) -> dict[str, Any]:
     return {"mean": mean, "std": std, "bgr_to_rgb": is_colour, "dtype": modality["dtype"]}
 
 
-def _editable_files(card: Card, size: Size) -> dict[str, str]:
+def _editable_files(card: Card, size: Size, folds: int | None) -> dict[str, str]:
     """The text of a config for each strategy, and of the study that compares them, by path."""
     single_sensors: dict[str, Streams] = {name: [[name]] for name, own in card.modalities.items() if own.alone}
     detectors = dict(single_sensors)
+    middle = _unused("middle", card.modalities)
     if len(card.modalities) > 1:
         detectors[_unused("early", card.modalities)] = [list(card.modalities)]
-        detectors[_unused("middle", card.modalities)] = [[name] for name in card.modalities]
+        detectors[middle] = [[name] for name in card.modalities]
     configs = {name: f"configs/{name}_{size.name}.py" for name in detectors}
     files = {configs[name]: _render("detector.py", size=size.name, streams=own) for name, own in detectors.items()}
+    controls = {}
+    if len(card.modalities) > 1:
+        # The study's middle fusion is the kind that RESULTS.md recommends. The controls need the plain kind.
+        concatenated = configs[middle]
+        configs[middle] = f"configs/{_unused('middle_stage2_sum', detectors)}_{size.name}.py"
+        files[configs[middle]] = _render("stage2_sum.py", middle=Path(concatenated).name)
+        if single_sensors:
+            controls = _controls(next(iter(single_sensors)), concatenated, detectors)
 
     members = single_sensors if len(single_sensors) > 1 else detectors
     late_rows = {}
@@ -118,8 +137,16 @@ def _editable_files(card: Card, size: Size) -> dict[str, str]:
         trained_rows=configs,
         late_rows=late_rows,
         sources=list(members),
+        controls=controls,
+        default_rule=DEFAULT_RULE,
+        folds=folds,
     )
     return files
+
+
+def _controls(sensor: str, middle_config: str, taken: Collection[str]) -> dict[str, str]:
+    rows = {"twice": f"{sensor}-twice", "reseeded": f"{sensor}-reseeded", "two_seeds": "late-two-seeds"}
+    return {"sensor": sensor, "middle_config": middle_config} | {key: _unused(row, taken) for key, row in rows.items()}
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

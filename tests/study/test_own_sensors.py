@@ -29,11 +29,12 @@ def test_a_card_gives_configs_a_study_and_a_table(tmp_path, monkeypatch):
     assert main(command) == 0
     study = tmp_path / "data/rig/study.yaml"
     edited = yaml.safe_load(study.read_text()) | {"cfg_options": SMALL}
+    assert edited.pop("folds") == 3  # which would train each row three times
     study.write_text(yaml.safe_dump(edited, sort_keys=False))
     assert main(command) == 0  # keeps the edit
     assert main(["bench", "rig"]) == main(["report"]) == 0
     report = (tmp_path / "RESULTS.md").read_text()
-    for row in ("rgb", "thermal", "radar", "early", "middle", "late-nms", "late-bayes"):
+    for row in ("rgb", "thermal", "radar", "early", "middle", "late-nms", "late-bayes", "rgb-twice", "late-two-seeds"):
         assert f"\n| {row} |" in report
 
     init_default_scope("mmdet")
