@@ -43,7 +43,7 @@ def load_weights(model: nn.Module, location: str, fine_tune: bool) -> dict[str, 
         locations = [own.strip() for own in location.split(",")]
         if len(locations) != len(members):
             raise _one_per_member(location, members)
-        checkpoints = {}
+        checkpoints: dict[str, Checkpoint] = {}
         for member, own in zip(members.values(), locations, strict=True):
             checkpoints |= load_weights(member, own, fine_tune)
         return checkpoints
