@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from fusion_heads.data.manifest import dataset_folder
-    from fusion_heads.data.prepare.card import load_card
+    from fusion_heads.data.prepare.exports import load_card_for
     from fusion_heads.data.prepare.pipeline import prepare
     from fusion_heads.data.tiling import Tiling
     from fusion_heads.study.scaffold import write_scaffold
@@ -32,7 +32,7 @@ def run(args: Namespace) -> None:
         tiling = Tiling(args.tile, overlap)
     elif args.overlap is not None:
         raise InputError("--overlap needs --tile.")
-    card = load_card(args.card, key_values("--option", args.option), tiling)
+    card = load_card_for(args.card, args.source, key_values("--option", args.option), tiling)
     manifests = prepare(card, args.source, args.out or dataset_folder(card.name), masks=args.masks)
     if "train" in manifests and card.path.resolve().parent != shipped.CARDS:
         study = write_scaffold(card, manifests["train"])

@@ -93,8 +93,9 @@ class Manifest:
     def source(self, image: Image, modality: str) -> dict[str, Any]:
         """The arguments of `read_image`."""
         pixel_format = dict(self.modalities[modality])
-        if "scene" in image:  # its bands were chosen when it was cut
+        if "scene" in image:  # its bands were chosen, and registered, when it was cut
             pixel_format.pop("bands", None)
+            pixel_format.pop("registration", None)
         return {
             **pixel_format,
             "path": self.file(image, modality),

@@ -9,6 +9,16 @@ from fusion_heads.data.io.headers import Dtype
 
 ImageId = int | str
 PixelBox = Annotated[list[NonNegativeInt], Field(min_length=4, max_length=4)]  # x1, y1, x2, y2
+_Row = Annotated[list[FiniteFloat], Field(min_length=3, max_length=3)]
+_SizeKey = Annotated[str, Field(pattern=r"^\d+x\d+$")]
+
+
+class Registration(TypedDict):
+    """How a sensor's files are brought onto the reference, which is the first modality."""
+
+    frame: Annotated[list[PositiveInt], Field(min_length=2, max_length=2)]  # the reference's width and height
+    # The WxH of the sensor's files, the commonest first -> the matrix from their pixels to the reference's.
+    matrices: Annotated[dict[_SizeKey, Annotated[list[_Row], Field(min_length=3, max_length=3)]], Field(min_length=1)]
 
 
 class PixelFormat(TypedDict):
@@ -18,6 +28,7 @@ class PixelFormat(TypedDict):
     dtype: Dtype
     bands: NotRequired[list[NonNegativeInt]]  # of the file, from 0; by default all of them
     as_stored: NotRequired[bool]  # whether the orientation and the no-data value that a file declares are ignored
+    registration: NotRequired[Registration]
 
 
 class Moments(TypedDict):
@@ -68,7 +79,7 @@ class Image(TypedDict):
     bytes: dict[str, int]  # modality -> the size of its file when it was prepared
     tags: list[str]
     video_id: NotRequired[ImageId]
-    windows: NotRequired[dict[str, PixelBox]]  # modality -> the part of its file that shows the frame
+    windows: NotRequired[dict[str, PixelBox]]  # from release 0.2: modality -> the part of its file that is used
     corrected: NotRequired[list[str]]  # the modalities whose file declares an orientation or a no-data value
     scene: NotRequired[str]  # the name of the scene that the frame was cut from
     part: NotRequired[PixelBox]  # where the frame lies in that scene

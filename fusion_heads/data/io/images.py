@@ -7,6 +7,8 @@ import numpy as np
 
 from fusion_heads.compat.opencv import cv2
 from fusion_heads.data.io.headers import Header, Location, read_header, tiff_image_axes, undecodable
+from fusion_heads.data.manifest_schema import Registration
+from fusion_heads.data.registration import size_key, unseen, warp
 from fusion_heads.errors import InputError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".npy")
@@ -26,11 +28,13 @@ def read_image(
     bands: Bands = None,
     as_stored: bool = False,
     masked: bool = False,
+    registration: Registration | None = None,
 ) -> np.ndarray:
     """[H, W, channels] with the stored values, from the file's `bands` (from 0) or from all of them.
 
     `size` is what the image must have, and `window` the part of the file (x1, y1, x2, y2) to scale to it.
     Unless `as_stored`, the image is turned upright, and pixels that it declares as no data get the mean of the rest.
+    A `registration` brings it onto the reference, and what the sensor does not see there is no data too.
     With `masked`, an image that has such pixels comes as a masked array. No `path` gives a black image.
     """
     if path is None:
@@ -42,7 +46,9 @@ def read_image(
     image = decode(path, header)
     if header.no_data is not None:
         image = _without_no_data(image, header.no_data)
-    image = _conform(path, image, header.alpha, channels, dtype, None if window else size, bands)
+    image = _conform(path, image, header.alpha, channels, dtype, None if window or registration else size, bands)
+    if registration:
+        return _registered(path, np.asarray(image), registration, size, masked)
     if window and size:
         x1, y1, x2, y2 = window
         return resized(np.asarray(image)[y1:y2, x1:x2], size[::-1], cv2.INTER_AREA)
@@ -57,9 +63,11 @@ def read_array(
     size: Size | None = None,
     bands: Bands = None,
     as_stored: bool = False,
+    registration: Registration | None = None,
 ) -> np.ndarray:
     """As `read_image`, for an array [H, W] or [H, W, C] with colour in RGB order. An array is always as stored."""
-    return _conform(where, _native(array), False, channels, dtype, size, bands)
+    image = _conform(where, _native(array), False, channels, dtype, None if registration else size, bands)
+    return _registered(where, image, registration, size) if registration else image
 
 
 def check_header(
@@ -70,21 +78,25 @@ def check_header(
     size: Size | None = None,
     bands: Bands = None,
     as_stored: bool = False,
+    registration: Registration | None = None,
 ) -> Size:
-    """Refuse what `read_image` would, as far as the header and the end of the file tell. Returns the image's size."""
+    """Refuse what `read_image` would, as far as the header and the end of the file tell. Returns the frame's size."""
     if as_stored:
         header = header.as_stored()
     _check_dtype(path, header.dtype, dtype)
     _chosen_bands(path, header.channels, header.alpha, channels, bands)
-    if header.orientation >= 5 and size == header.size[::-1] != header.size:
+    if not registration and header.orientation >= 5 and size == header.size[::-1] != header.size:
         raise InputError(
             f"{path}: its EXIF orientation turns it to {header.size[1]}x{header.size[0]}, but its frame is "
             f"{header.width}x{header.height}. If it is right as stored, give the modality as_stored: true."
         )
-    _check_size(path, header.size, size)
+    if registration:
+        _matrix(path, header.size, registration, size)
+    else:
+        _check_size(path, header.size, size)
     if not header.ends:
         decode(path, header)
-    return header.size
+    return (registration["frame"][1], registration["frame"][0]) if registration else header.size
 
 
 def as_read_by_0_2(pixel_format: Any) -> Any:
@@ -123,6 +135,34 @@ def resized(image: np.ndarray, width_and_height: tuple[int, int], interpolation:
     """[H, W, C] at another size. OpenCV cannot resize by area above four channels, so it gets three at a time."""
     groups = [image[..., start : start + 3] for start in range(0, image.shape[2], 3)]
     return np.dstack([cv2.resize(group, width_and_height, interpolation=interpolation) for group in groups])
+
+
+def _matrix(where: Location, own: Size, registration: Registration, size: Size | None) -> np.ndarray:
+    """The matrix for an image of the size `own`, in a frame of `size`. A matrix holds for one pair of sizes only."""
+    width, height = registration["frame"]
+    if size not in (None, (height, width)):
+        raise InputError(
+            f"{where}: is registered onto a frame of {width}x{height}, but its frame is {size[1]}x{size[0]}. "
+            "Give each sensor's images at the size that the rig was registered for."
+        )
+    if size_key(own[::-1]) not in registration["matrices"]:
+        raise InputError(
+            f"{where}: is {size_key(own[::-1])}, but this sensor is registered for images of "
+            f"{' or '.join(registration['matrices'])}. Give its images at that size, as the sensor records them."
+        )
+    return np.array(registration["matrices"][size_key(own[::-1])])
+
+
+def _registered(
+    where: Location, image: np.ndarray, registration: Registration, size: Size | None, masked: bool = False
+) -> np.ndarray:
+    height, width = image.shape[:2]
+    matrix = _matrix(where, (height, width), registration, size)
+    frame = (registration["frame"][0], registration["frame"][1])
+    warped = warp(image, matrix, frame)
+    if not masked:
+        return warped
+    return np.ma.masked_array(warped, np.broadcast_to(unseen(matrix, (width, height), frame), warped.shape))
 
 
 def _decode_with_opencv(path: Location, header: Header) -> np.ndarray:
@@ -230,5 +270,5 @@ def _check_size(where: Location, actual: Size, expected: Size | None) -> None:
     if expected is not None and actual != expected:
         raise InputError(
             f"{where}: is {actual[1]}x{actual[0]}, but its frame is {expected[1]}x{expected[0]}. "
-            "Register all modalities to one size."
+            "Replace it or, if the sensors differ in size, give the card a registration (docs/registration.md)."
         )

@@ -1,12 +1,13 @@
 """Pairing each modality's files into frames by name, for `prepare` and for `predict`."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fusion_heads.data.io.images import SUFFIXES
-from fusion_heads.data.io.patterns import FIELD, fields_of, find_frames, folded
+from fusion_heads.data.io.patterns import FIELD, ROBOFLOW_MARK, fields_of, find_frames, folded
 from fusion_heads.errors import InputError
 
 _DIGITS = re.compile(r"([0-9]+)")
@@ -27,14 +28,17 @@ class Pairing:
         self.names: dict[str, str] = {}  # key -> name, as the first modality that has the frame spells it
         self.paths: dict[str, dict[str, str]] = {}  # modality -> key -> path below its root
         listings = _listings(searches.values(), fields)
+        exported = {folded(name) for own in listings.values() for name, path in own.items() if ".rf." in path}
         for modality, search in searches.items():
-            self.paths[modality] = {folded(name): path for name, path in listings[search].items()}
-            for name in listings[search]:
+            listing = _spelt_as(exported, listings[search]) if exported else listings[search]
+            self.paths[modality] = {folded(name): path for name, path in listing.items()}
+            for name in listing:
                 self.names.setdefault(folded(name), name)
 
-    def required_keys(self) -> set[str]:
-        """The frames that have a file in any modality that is not optional."""
-        return {key for modality, paths in self.paths.items() if modality not in self.optional for key in paths}
+    def required_keys(self, but: Collection[str] = ()) -> set[str]:
+        """The frames that have a file in any modality that is not optional, and not among `but`."""
+        left_out = {*self.optional, *but}
+        return {key for modality, paths in self.paths.items() if modality not in left_out for key in paths}
 
     def check_every_modality_matches(self) -> None:
         for modality, paths in self.paths.items():
@@ -51,10 +55,13 @@ class Pairing:
             if path is None and modality not in self.optional:
                 seen = next((self.searches[other].root / own for other, own in files.items() if own), labels)
                 root, patterns = self.searches[modality]
-                raise InputError(
-                    f"{seen}: has no {modality} partner at {root / patterns[0]}. "
-                    "Add that image, or remove the frame's other files."
-                )
+                fix = "Add that image, or remove the frame's other files."
+                if ROBOFLOW_MARK.search(f"{key}.jpg"):
+                    fix = (
+                        "It is one of several copies that Roboflow made of an image, and the other sensor was not "
+                        "flipped or cropped with them. Export a version with no augmentation."
+                    )
+                raise InputError(f"{seen}: has no {modality} partner at {root / patterns[0]}. {fix}")
         return files
 
 
@@ -106,6 +113,18 @@ def _listings(searches: Iterable[Search], fields: Sequence[str]) -> dict[Search,
         listings[search] = {name: path for name, path in matches.items() if path not in in_root}
         in_root.update(listings[search].values())
     return listings
+
+
+def _spelt_as(exported: set[str], listing: dict[str, str]) -> dict[str, str]:
+    """The listing with the names that Roboflow gave these frames, in which `-` stands for spaces and punctuation."""
+    keys = {folded(name) for name in listing}
+    spellings = {name: re.sub(r"[^A-Za-z0-9_/-]+", "-", name) for name in listing}
+    counts = Counter(map(folded, spellings.values()))
+    fitting = {key for key in exported - keys if counts[key] == 1}
+    return {
+        spellings[name] if folded(spellings[name]) in fitting and folded(name) not in exported else name: path
+        for name, path in listing.items()
+    }
 
 
 def _search(path: Path) -> Search:

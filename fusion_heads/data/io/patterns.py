@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from fusion_heads.errors import InputError
 
 Fields = dict[str, str]
 FIELD = re.compile(r"\{(\w+)\}")
+# Roboflow exports `a.png` as `a_png.rf.<hash>.jpg`, and adds such a mark again each time that it is uploaded.
+ROBOFLOW_MARK = re.compile(r"(?:(?:_(?:jpe?g|png|bmp|tiff?|webp))*[.-]rf[.-][0-9a-z]{16,40})+(?=\.\w+$)", re.IGNORECASE)
 
 
 def folded(text: str) -> str:
@@ -29,14 +32,23 @@ def find(root: Path, pattern: str, suffixes: Sequence[str] = ()) -> Iterator[tup
 
 
 def find_frames(root: Path, patterns: Sequence[str], suffixes: Sequence[str], order: Sequence[str]) -> dict[str, str]:
-    """Frame name -> path. The name is the fields in `order`, joined by slashes."""
+    """Frame name -> path. The name is the fields in `order`, joined by slashes.
+
+    It leaves out Roboflow's mark, except among several copies of one image, which only the mark tells apart.
+    """
+    names = {
+        path: "/".join(fields[field] for field in order)
+        for pattern in patterns
+        for path, fields in find(root, pattern, suffixes)
+    }
+    copies = Counter(folded(name) for path, name in names.items() if ".rf." in path.lower())
     frames: dict[str, tuple[str, str]] = {}
-    for pattern in patterns:
-        for path, fields in find(root, pattern, suffixes):
-            name = "/".join(fields[field] for field in order)
-            twin = frames.setdefault(folded(name), (name, path))[1]
-            if twin != path:
-                raise InputError(f"{root / path}: names the same frame as {twin}. Keep one of them.")
+    for path, name in names.items():
+        if copies and copies[folded(name)] > 1 and (mark := ROBOFLOW_MARK.search(path)):
+            name += mark[0]
+        twin = frames.setdefault(folded(name), (name, path))[1]
+        if twin != path:
+            raise InputError(f"{root / path}: names the same frame as {twin}. Keep one of them.")
     return dict(frames.values())
 
 
@@ -65,7 +77,10 @@ def _walk(
     with os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: entry.name)
     for entry in entries:
-        match = parts[0].fullmatch(unicodedata.normalize("NFC", entry.name))
+        name = unicodedata.normalize("NFC", entry.name)
+        if files_only and ".rf." in name.lower():
+            name = ROBOFLOW_MARK.sub("", name)
+        match = parts[0].fullmatch(name)
         if not match or entry.name.startswith(".") or entry.name == "__MACOSX":
             continue
         own = {key[1:]: value for key, value in match.groupdict().items()}

@@ -9,6 +9,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    FiniteFloat,
     ValidationInfo,
     WrapValidator,
     field_validator,
@@ -64,6 +65,37 @@ SourcePaths = Annotated[list[SourcePath], BeforeValidator(_as_list), Field(min_l
 LabelPatterns = Annotated[SourcePaths, WrapValidator(_label_patterns)]
 
 
+def _registration_in_short(value: Any) -> Any:
+    if isinstance(value, list):
+        return {"matrix": value}
+    if isinstance(value, str):
+        if value not in ("estimate", "resize"):
+            raise ValueError("give estimate, resize, a matrix, or a mapping with within, matrix or points.")
+        return {"resize": value == "resize"}
+    return value
+
+
+class RegistrationEntry(Schema):
+    """How a modality gets onto the first one. With no matrix, points or resizing, a matrix is estimated."""
+
+    matrix: list[list[FiniteFloat]] = Field([], description="2x3 or 3x3, from its pixels to the first modality's.")
+    points: list[list[FiniteFloat]] = Field([], description="Each is x and y in it, then in the first modality.")
+    resize: bool = Field(False, description="Its whole image shows the first modality's whole view.")
+    within: Annotated[FiniteFloat, Field(gt=0)] = Field(2, description="Refuse an estimate that may be further off.")
+    check: bool = Field(True, description="Refuse a matrix or points that the frames contradict.")
+
+    @model_validator(mode="after")
+    def _check(self) -> "RegistrationEntry":
+        given = self.model_fields_set
+        if len(given & {"matrix", "points", "resize", "within"}) > 1:
+            raise ValueError("give only one of matrix, points, resize and within.")
+        if "matrix" in given and [len(row) for row in self.matrix] not in ([3, 3], [3, 3, 3]):
+            raise ValueError("a matrix has two or three rows of three numbers. Give point pairs as {points: [...]}.")
+        if "points" in given and (len(self.points) < 3 or any(len(pair) != 4 for pair in self.points)):
+            raise ValueError("points must be three or more of [x, y, x in the first modality, y in it].")
+        return self
+
+
 class Modality(Schema):
     files: SourcePaths = Field([])
     folder: SourcePaths = Field([], description="Short for the files {split}/<folder>/{name}.")
@@ -74,6 +106,7 @@ class Modality(Schema):
     optional: bool = Field(False, description="A frame without it is kept, and gets a black image.")
     alone: bool = Field(True, description="Whether the labels fit it well enough to train on it alone.")
     windows: dict[str, PixelBox] = Field({}, description="A file's WxH -> the part of it that shows the frame.")
+    registration: Annotated[RegistrationEntry | None, BeforeValidator(_registration_in_short)] = None
 
     @model_validator(mode="after")
     def _check(self) -> "Modality":
@@ -164,8 +197,8 @@ class Card(Schema):
     @model_validator(mode="after")
     def _check_modalities(self) -> "Card":
         first = next(iter(self.modalities.values()))
-        if first.optional or first.windows:
-            raise ValueError("modalities must start with one that every frame has, at the labels' size.")
+        if first.optional or first.windows or first.registration:
+            raise ValueError("modalities must start with the one that the labels were drawn on, as it is.")
         for name, modality in self.modalities.items():
             if not re.fullmatch(r"[\w-]+", name):
                 raise ValueError(f"modalities: name {name[:80]!r} with letters, digits, _ and - only.")
@@ -230,7 +263,10 @@ class _Options(Schema, extra="ignore"):
 def load_card(name: str, options: dict[str, str] | None = None, tiling: Tiling | None = None) -> Card:
     """Read a shipped card by name, or any card by path. `options` and `tiling` override the card's own."""
     path = shipped.find(name, shipped.CARDS)
-    content = read_yaml(path)
+    return card_from(read_yaml(path), path, options, tiling)
+
+
+def card_from(content: Any, path: Path, options: dict[str, str] | None = None, tiling: Tiling | None = None) -> Card:
     given = options or {}
     defaults = validated(_Options, content, path).options
     if unknown := given.keys() - defaults.keys():

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from fusion_heads.data.prepare.card import Card
@@ -20,11 +20,21 @@ def check_class_lists(card: Card, source: Path, label_files: Iterable[str]) -> N
     """Looks in the folders of the `label_files`, and in each one above them up to `source`."""
     labels = set(label_files)
     label_folders = {Path(folder) for folder in {path.rpartition("/")[0] for path in labels}}
-    for folder in sorted({above for own in label_folders for above in (own, *own.parents)}):
+    for path, listed in class_lists(source, label_folders, labels):
+        _check(card, path, listed)
+
+
+def class_lists(
+    source: Path, folders: Iterable[Path], labels: Collection[str] = ()
+) -> Iterator[tuple[Path, dict[int, str]]]:
+    """Each list in the `folders` of `source` or above them, as number -> name. `labels` are files that are no list."""
+    for folder in sorted({above for own in folders for above in (own, *own.parents)}):
         for name in sorted(filter(_FILE.fullmatch, os.listdir(source / folder))):  # noqa: PTH208
             path = source / folder / name
             if path.is_file() and (folder / name).as_posix() not in labels:
-                _check(card, path, _from_yaml(path) if path.suffix.lower() in (".yaml", ".yml") else _from_text(path))
+                listed = _from_yaml(path) if path.suffix.lower() in (".yaml", ".yml") else _from_text(path)
+                if listed:
+                    yield path, listed
 
 
 def _check(card: Card, path: Path, listed: dict[int, str]) -> None:

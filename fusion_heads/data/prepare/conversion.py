@@ -14,8 +14,10 @@ from fusion_heads.data.manifest import VERSION
 from fusion_heads.data.manifest_schema import Annotation, Coco, Image, ImageId, Info, PixelFormat
 from fusion_heads.data.prepare.card import Card
 from fusion_heads.data.prepare.conventions import check_convention
-from fusion_heads.data.prepare.discovery import Frame
+from fusion_heads.data.prepare.discovery import Frame, Say
+from fusion_heads.data.prepare.registering import registration_of
 from fusion_heads.data.prepare.splits import tags_of, videos_of
+from fusion_heads.data.registration import size_key
 from fusion_heads.errors import InputError
 from fusion_heads.structures.names import class_key
 
@@ -23,9 +25,12 @@ from fusion_heads.structures.names import class_key
 class Converter:
     """`frames` are those of every split, which must agree on how each modality is read."""
 
-    def __init__(self, card: Card, source: Path, frames: list[Frame]) -> None:
+    def __init__(self, card: Card, source: Path, frames: list[Frame], say: Say) -> None:
         self.card, self.source = card, source
         self.modalities = {name: self._pixel_format(name, frames) for name in card.modalities}
+        for name, pixel_format in self.modalities.items():
+            if registration := registration_of(card, name, source, frames, self.modalities, say):
+                pixel_format["registration"] = registration
         self._videos = videos_of(card, frames)
         self._ignored = {class_key(name) for name in card.ignore}
         self._dropped = {class_key(name) for name in card.drop}
@@ -33,7 +38,7 @@ class Converter:
     def manifest(self, split: str, frames: list[Frame], out: Path) -> Coco:
         """The content of the split's manifest in the folder `out`."""
         images, labels = [], []
-        progress = tqdm(frames, f"Checking {split}", unit=" frames", delay=1, mininterval=1, leave=False)
+        progress = tqdm(frames, f"Checking {split}", unit=" frames", delay=1, leave=False, disable=None)
         for frame, image_id in zip(progress, _image_ids(frames), strict=True):
             image = self._image(frame, image_id)
             images.append(image)
@@ -104,7 +109,7 @@ class Converter:
     def _image(self, frame: Frame, image_id: ImageId) -> Image:
         files = dict(frame.files)
         size = None  # of the frame, which is that of its first modality
-        lengths, windows, corrected = {}, {}, []
+        lengths, corrected = {}, []
         for name, modality in self.card.modalities.items():
             if files[name] is None:
                 continue
@@ -113,12 +118,10 @@ class Converter:
             if modality.as_stored:
                 header = header.as_stored()
             size = size or header.size
-            if window := modality.windows.get(f"{header.size[1]}x{header.size[0]}"):
-                windows[name] = window
-            elif modality.windows and modality.optional and header.size != size:
-                files[name] = None  # from a camera whose view is unknown
+            if modality.optional and modality.windows and not self._has_known_view(name, header.size):
+                files[name] = None
                 continue
-            check_header(path, header, size=None if window else size, **self.modalities[name])
+            check_header(path, header, size=size, **self.modalities[name])
             lengths[name] = os.path.getsize(path)  # noqa: PTH202
             if header.orientation != 1 or header.no_data is not None:
                 corrected.append(name)
@@ -133,13 +136,15 @@ class Converter:
             bytes=lengths,
             tags=tags_of(self.card, frame.name) + [f"no-{name}" for name, path in files.items() if path is None],
         )
-        if windows:
-            image["windows"] = windows
         if corrected:
             image["corrected"] = corrected
         if frame.name in self._videos:
             image["video_id"] = self._videos[frame.name]
         return image
+
+    def _has_known_view(self, name: str, size: tuple[int, int]) -> bool:
+        registration = self.modalities[name].get("registration")
+        return registration is not None and size_key(size[::-1]) in registration["matrices"]
 
     def _labels(self, frame: Frame, image: Image) -> list[Label]:
         if frame.labels is None:

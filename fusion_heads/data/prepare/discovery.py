@@ -53,6 +53,7 @@ def find_splits(card: Card, source: Path, say: Say) -> dict[str, list[Frame]]:
             f"{source}: holds no split of {card.name}. The card expects {first} images at {modality.patterns[0]} and "
             f"labels at {next(iter(card.splits.values())).labels[0]}{lists}. See datasets/README.md."
         )
+    tree.check_names_differ(splits)
     tree.report_unused([frame for frames in splits.values() for frame in frames], say)
     return splits
 
@@ -89,6 +90,24 @@ class _Tree:
     @property
     def has_split_folders(self) -> bool:
         return "{split}" in self._images
+
+    @property
+    def unsplit_modalities(self) -> list[str]:
+        """Those whose files lie in one folder, while the first modality has a folder for each split."""
+        if not self.has_split_folders:
+            return []
+        modalities = self.card.modalities.items()
+        return [name for name, own in modalities if not any("{split}" in pattern for pattern in own.patterns)]
+
+    def check_names_differ(self, splits: dict[str, list[Frame]]) -> None:
+        for modality in self.unsplit_modalities:
+            owners: dict[str | None, Frame] = {}
+            for frame in (frame for frames in splits.values() for frame in frames if frame.files[modality]):
+                if (other := owners.setdefault(frame.files[modality], frame)) is not frame:
+                    raise InputError(
+                        f"{self.source / str(frame.files[modality])}: fits both {other.files[self._first]} and "
+                        f"{frame.files[self._first]}. Remove one of those, or give {modality} a folder for each split."
+                    )
 
     def pairing(self, folder: str) -> Pairing:
         modalities = self.card.modalities
@@ -136,6 +155,7 @@ class _SplitFiles:
         self.card, self.source, self.split, self.folder = tree.card, tree.source, split, folder
         self.pairing = tree.pairing(folder)
         self.references = References(self.pairing)
+        self.unsplit_modalities = tree.unsplit_modalities
         self.is_alone = len(self.card.splits) == 1 or split is self.card.splits.get(UNSPLIT)
         self.has_own_images = self.is_alone or tree.has_split_folders
 
@@ -170,9 +190,9 @@ class _SplitFiles:
         if self.split.lists or has_coco or not self.has_own_images:
             keys = set(self.labels)
         elif self.is_alone or all("{split}" in pattern for pattern in self.split.labels):
-            keys = self.pairing.required_keys() | self.labels.keys()
+            keys = self.pairing.required_keys(self.unsplit_modalities) | self.labels.keys()
         else:
-            keys = self.pairing.required_keys()
+            keys = self.pairing.required_keys(self.unsplit_modalities)
         return set(filter(self._belongs, keys))
 
     def _belongs(self, key: str) -> bool:

@@ -32,7 +32,7 @@ def prepare(card: Card, source: Path, out: Path, say: Say = print, masks: Path |
     mask_files = _mask_files(card, splits, source, masks, say)
     if mask_files:
         splits = _without_unusable_masks(card, splits, say)
-    converter = Converter(card, source, [frame for frames in splits.values() for frame in frames])
+    converter = Converter(card, source, [frame for frames in splits.values() for frame in frames], say)
     if unlabelled := find_unlabelled(card, source, say):
         splits[UNLABELLED] = unlabelled
     checked = {

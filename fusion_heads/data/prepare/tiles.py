@@ -88,7 +88,7 @@ def scene_labels(scenes: Manifest) -> dict[str, Any]:
 
 
 def _progress(manifest: Manifest, doing: str) -> Iterator[Image]:
-    yield from tqdm(manifest.images, f"{doing} {manifest.split}", unit=" images", delay=1, mininterval=1, leave=False)
+    yield from tqdm(manifest.images, f"{doing} {manifest.split}", unit=" images", delay=1, leave=False, disable=None)
 
 
 def _with_generated(manifest: Manifest, folder: Path, has_masks: bool) -> Manifest:

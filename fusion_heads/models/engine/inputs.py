@@ -125,7 +125,7 @@ def _differences(trained: Inputs, given: Inputs) -> Iterator[tuple[str, str, Any
     """Each one's name in `allow_changed`, its name in a message, and its two values."""
     for name in trained.formats.keys() & given.formats.keys():
         then, now = trained.formats[name], given.formats[name]
-        keys = {"bands"} | (then.keys() & now.keys() & {"channels", "dtype"})
+        keys = {"bands", "registration"} | (then.keys() & now.keys() & {"channels", "dtype"})
         if any(then.get(key) != now.get(key) for key in keys):
             yield "format", f"{name} files of", then, now
     for scale in given.scales or ():
