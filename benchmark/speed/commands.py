@@ -28,7 +28,7 @@ cfg_options: {train_cfg.max_epochs: 1}
 rows:
   rgb: {config: mm_configs/demo/rgb_tiny.py}
   thermal: {config: mm_configs/demo/thermal_tiny.py}
-  late: {rule: consensus, sources: [rgb, thermal]}
+  late: {rule: blend, sources: [rgb, thermal]}
 """
 CONFIG = shlex.quote(str(shipped.ROOT / "mm_configs/demo/early_tiny.py"))
 MODEL = f"{CONFIG} trained/epoch_1.pth"
@@ -37,12 +37,13 @@ GROUPS = {
     "files": {
         "--help": "fusion-heads --help",
         "configs": "fusion-heads configs --out copied",
-        "check-rule": "fusion-heads check-rule consensus",
+        "check-rule": "fusion-heads check-rule blend",
         "fuse": "fusion-heads fuse a.json b.json --out fused.json",
         "eval, miss rate": "fusion-heads eval labels.json fused.json --metric miss-rate",
         "eval, coco": "fusion-heads eval labels.json fused.json --metric coco",
         "eval --against": "fusion-heads eval labels.json fused.json --metric coco --against a.json",
         "calibrate": "fusion-heads calibrate labels.json a.json b.json --out calibration.json",
+        "rank, generated sets": "fusion-heads rank",
         "task2": "fusion-heads task2 labels.json fused.json --out task2",
         "probmap": "fusion-heads probmap mask.png --method neighbourhood --out map.png",
     },
@@ -50,7 +51,7 @@ GROUPS = {
         "prepare": "fusion-heads prepare demo scenes",
         "mim train": f"mim train mmdet {CONFIG} --work-dir trained --cfg-options train_cfg.max_epochs=1",
         "mim test": f"mim test mmdet {CONFIG} --checkpoint trained/epoch_1.pth",
-        "predict": f"fusion-heads predict {MODEL} --input rgb=scenes/val/vi --input thermal=scenes/val/ir --out found",
+        "predict": f"fusion-heads predict {MODEL} --input rgb=scenes/val/vi --input thermal=scenes/val/ir --out boxes",
         "browse": f"fusion-heads browse {CONFIG} --out seen",
         "sweep": f"fusion-heads sweep {MODEL}",
         "bench": "fusion-heads bench study.yaml",
@@ -61,14 +62,14 @@ GROUPS = {
 
 
 def write_inputs(folder: Path, frames: int, classes: int, side: int, scenes: int) -> None:
-    truth, sources = simulate(frames, [SimulatedDetector()] * 2, seed=3, classes=classes)
-    names = np.char.add("P", truth.images.astype(str))
+    objects, sources = simulate(frames, [SimulatedDetector()] * 2, seed=3, classes=classes)
+    names = np.char.add("P", objects.images.astype(str))
     for file, source in zip(("a.json", "b.json"), sources, strict=True):
         write_detections(folder / file, replace(source, image=names[source.image]))
-    rows = zip(names[truth.frame].tolist(), truth.labels.tolist(), to_xywh(truth.boxes).tolist(), strict=True)
+    rows = zip(names[objects.frame].tolist(), objects.labels.tolist(), to_xywh(objects.boxes).tolist(), strict=True)
     labels = {
         "images": [{"id": name} for name in names.tolist()],
-        "categories": [{"id": key, "name": name} for key, name in truth.classes.items()],
+        "categories": [{"id": key, "name": name} for key, name in objects.classes.items()],
         "annotations": [{"image_id": image, "category_id": label, "bbox": box} for image, label, box in rows],
     }
     (folder / "labels.json").write_text(json.dumps(labels))

@@ -7,6 +7,7 @@ With no files, the detections are generated. Splitting them by image and scaling
 """
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,9 +16,11 @@ import numpy as np
 from timing import show, side_by_side
 
 from fusion_heads.data.synthetic.detections import SimulatedDetector, simulate
-from fusion_heads.late import Detections, fuse, read_detections
+from fusion_heads.late import Detections, fuse, read_detections, weighted_boxes_fusion
 from fusion_heads.late.registry import DEFAULT_RULE
+from fusion_heads.structures.join import aligned
 
+ONE_BY_ONE = 500
 # Our rule -> the peer's function with the same constants. Rules that it lacks stand beside its WBF.
 PEERS = {
     "wbf": partial(ensemble_boxes.weighted_boxes_fusion, iou_thr=0.55),
@@ -30,13 +33,14 @@ def by_image(sources: list[Detections]) -> list[tuple[list, list, list]]:
     low, high = min(s.boxes.min() for s in sources), max(s.boxes.max() for s in sources)
     inputs = []
     for image in np.unique(np.concatenate([source.image for source in sources])):
-        parts = [part for source in sources if len(part := source[source.image == image])]
-        boxes = [(part.boxes - low) / (high - low) for part in parts]
-        inputs.append((boxes, [part.scores for part in parts], [part.labels for part in parts]))
+        in_image = [source[source.image == image] for source in sources]
+        fired = [source for source in in_image if len(source)]
+        boxes = [(source.boxes - low) / (high - low) for source in fired]
+        inputs.append((boxes, [source.scores for source in fired], [source.labels for source in fired]))
     return inputs
 
 
-def each_image(function: partial, inputs: list[tuple[list, list, list]]) -> None:
+def each_image(function: Callable, inputs: list[tuple[list, list, list]]) -> None:
     for boxes, scores, labels in inputs:
         function(boxes, scores, labels)
 
@@ -49,7 +53,7 @@ def main() -> None:
     args = parser.parse_args()
 
     if args.files:
-        sets = {"files": [read_detections(path, probabilities=True) for path in args.files]}
+        sets = {"files": aligned([read_detections(path, probabilities=True) for path in args.files])}
     else:
         sets = {
             "2,252 frames, 2 sources": simulate(2252, [SimulatedDetector()] * 2, seed=1)[1],
@@ -63,6 +67,10 @@ def main() -> None:
             ours, theirs = partial(fuse, sources, rule), partial(each_image, peer, inputs)
             label = f"ensemble_boxes.{peer.func.__name__}"
             cases.append(side_by_side(f"{rule}, {name}", ours, label, theirs, args.repeats))
+        frames = inputs[:ONE_BY_ONE]
+        ours, theirs = partial(each_image, weighted_boxes_fusion, frames), partial(each_image, PEERS["wbf"], frames)
+        case = f"weighted_boxes_fusion on {len(frames)} frames one by one, {name}"
+        cases.append(side_by_side(case, ours, "ensemble_boxes.weighted_boxes_fusion", theirs, args.repeats))
     show(cases, args.json)
 
 

@@ -21,6 +21,8 @@ COMMANDS = {
     "fuse": "fuse the detections of several detectors",
     "calibrate": "fit score calibration and the rules' constants on validation",
     "check-rule": "check that a rule keeps the contract",
+    "rank": "score every late rule on real sets of detections",
+    "download": "get the sets that rank needs",
     "eval": "score detections",
     "probmap": "turn a mask into a probability map",
     "task2": "write detections as DOTA's Task 2 files",
@@ -35,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             args.run(args)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        print(f"error: {error}. Install it, or install fusion-heads with all its dependencies.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to go on.", file=sys.stderr)

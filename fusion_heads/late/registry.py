@@ -44,9 +44,6 @@ class Rule:
         """Whether it sees labels in calibration, so that only frames that it did not see can judge it."""
         return self.has_state or self.fit_options is not None
 
-    def keywords(self, masks: "Masks | None") -> dict[str, Any]:
-        return {"masks": masks} if self.masks else {}
-
     def options(self, given: Mapping[str, Any]) -> Options:
         """`given`, completed with the rule's defaults. An unknown option, or text for a number, is refused."""
         for key, value in given.items():

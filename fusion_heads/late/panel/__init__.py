@@ -1,0 +1,1 @@
+"""The panel: real sets of detections on which every late rule is ranked."""
