@@ -4,7 +4,7 @@ import textwrap
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from fusion_heads.data.manifest import dataset_folder
+from fusion_heads.data import data_folder
 from fusion_heads.errors import InputError
 from fusion_heads.late.panel.download import GITHUB, download, downloads
 
@@ -20,7 +20,7 @@ def run(args: Namespace) -> None:
     chosen = [one for name, one in known.items() if args.name == "all" or name.startswith(args.name)]
     if len(chosen) != 1 and args.name != "all":
         raise InputError(f"Unknown download {args.name!r}. Use all, or one of {', '.join(known)}.")
-    data = args.out or dataset_folder("")
+    data = args.out or data_folder()
     for one in chosen:
         print(textwrap.fill(f"{one.name}: {one.terms}", 100, subsequent_indent="  "), flush=True)
         download(one, data, args.server)

@@ -1,6 +1,7 @@
 """The `fusion-heads` command. It imports only the command that was asked for, so that `--help` answers at once."""
 
 import importlib
+import io
 import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if argv is None else list(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a class's name may not fit the locale
     try:
         with explaining_opencv():
             args = _parser(arguments[0] if arguments else None).parse_args(arguments)

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fusion_heads.cli.arguments.rules import add_plugins
-from fusion_heads.data.manifest import dataset_folder
+from fusion_heads.data import data_folder
 from fusion_heads.errors import InputError
 from fusion_heads.late.panel.ranking import Method, at_defaults, calibrated, rank
 from fusion_heads.late.panel.sets import PanelSet, generated_sets, real_sets
@@ -30,7 +30,7 @@ def run(args: Namespace) -> None:
     methods = _methods(args.rule or box_rules(), args.calibrate)
     if args.data and not args.data.is_dir():
         raise InputError(f"{args.data}: no such folder. Fill one with fusion-heads download all --out DIR.")
-    data = args.data or dataset_folder("")
+    data = args.data or data_folder()
     sets, missing = real_sets(data)
     is_generated = not sets
     notes = _notes(data, missing, is_generated, list(methods))

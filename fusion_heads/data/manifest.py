@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fusion_heads.data import data_folder
 from fusion_heads.data.io.images import as_read_by_0_2, read_image
 from fusion_heads.data.manifest_schema import Coco, Image, ImageId, PixelFormat
 from fusion_heads.errors import InputError
@@ -22,7 +23,7 @@ MASKS = "masks"  # the modality in which bit k of each pixel is class k
 
 
 def dataset_folder(name: str) -> Path:
-    return Path(os.environ.get("FUSION_HEADS_DATA") or "data") / name
+    return data_folder() / name
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ import numpy as np
 from fusion_heads.structures.boxes import box_iou
 from fusion_heads.structures.groups import batches, first_maximum, ranges, runs
 
+_FEW_BOXES = 600  # up to here, as in one frame, NumPy's cost for each call is more than a loop's
+
 
 def running_clusters(
     boxes: np.ndarray, scores: np.ndarray, group: np.ndarray, iou: float
@@ -16,6 +18,8 @@ def running_clusters(
     Returns:
         Each row's cluster [N], and each cluster's box [M, 4] and summed score [M].
     """
+    if len(scores) <= _FEW_BOXES:
+        return _one_by_one(boxes, scores, group, iou)
     boxes, totals = boxes.copy(), scores.copy()
     slot = np.empty(len(scores), dtype=np.int64)
     for rows in batches(group):
@@ -23,6 +27,34 @@ def running_clusters(
     used = np.zeros(len(slot), dtype=bool)
     used[slot] = True
     return (used.cumsum() - 1)[slot], boxes[used], totals[used]
+
+
+def _one_by_one(
+    boxes: np.ndarray, scores: np.ndarray, group: np.ndarray, iou: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    placed: list[int] = []
+    fused: list[list[float]] = []
+    totals: list[float] = []
+    first_of_group: dict[int, int] = {}
+    for box, score, code in zip(boxes.tolist(), scores.tolist(), group.tolist(), strict=True):
+        x1, y1, x2, y2 = box
+        best, best_iou = len(fused), iou
+        for index in range(first_of_group.setdefault(code, len(fused)), len(fused)):
+            left, top, right, bottom = fused[index]
+            if left < x2 and x1 < right and top < y2 and y1 < bottom:
+                shared = (min(right, x2) - max(left, x1)) * (min(bottom, y2) - max(top, y1))
+                union = (right - left) * (bottom - top) + (x2 - x1) * (y2 - y1) - shared
+                if (own_iou := shared / max(union, 1e-300)) > best_iou:
+                    best, best_iou = index, own_iou
+        placed.append(best)
+        if best == len(fused):
+            fused.append(box)
+            totals.append(score)
+        else:
+            totals[best] += score
+            share = score / max(totals[best], 1e-300)
+            fused[best] = [old * (1 - share) + new * share for old, new in zip(fused[best], box, strict=True)]
+    return np.array(placed, dtype=np.int64), np.array(fused).reshape(-1, 4), np.array(totals)
 
 
 def _merge_in_place(boxes: np.ndarray, scores: np.ndarray, group: np.ndarray, iou: float) -> np.ndarray:

@@ -84,6 +84,16 @@ def test_wbf_equals_its_slow_version(seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
+def test_wbf_gives_the_same_bits_for_few_boxes_as_for_many(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    sources = [crowded(rng, 60), crowded(rng, 40)]
+    one_by_one = rows_of(fuse(sources, "wbf"))
+    monkeypatch.setattr("fusion_heads.late.running_clusters._FEW_BOXES", 0)
+    monkeypatch.setattr("fusion_heads.structures.groups.batches.__defaults__", (30,))
+    assert rows_of(fuse(sources, "wbf")) == one_by_one
+
+
+@pytest.mark.parametrize("seed", range(5))
 def test_soft_nms_equals_its_slow_version(seed):
     _, sources = simulate(12, [SimulatedDetector()] * 3, seed, classes=2)
     free, expected = rows_of(concatenate(sources)), []

@@ -74,7 +74,7 @@ class Calibration:
         if rule is None and self.output:
             fused = self.output.apply(fused)
         if rule is None and self.alone:
-            fused = with_sources_alone(fused, calibrated, self.alone)
+            fused = _with_sources_alone(fused, calibrated, self.alone)
         return renumbered(fused, {new: old for old, new in ids.items()})
 
     def state_dict(self) -> dict[str, Any]:
@@ -120,7 +120,7 @@ def check_replaceable(path: Path) -> None:
     check_ours(path, json.dumps(format_header("calibration", VERSION)["format"]))
 
 
-def with_sources_alone(fused: Detections, sources: Sequence[Detections], alone: dict[int, int]) -> Detections:
+def _with_sources_alone(fused: Detections, sources: Sequence[Detections], alone: dict[int, int]) -> Detections:
     """`fused`, with some classes taken from one source each. In frames that the source did not see, they stay fused."""
     replaced = np.zeros(len(fused), dtype=bool)
     parts = []

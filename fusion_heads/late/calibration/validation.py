@@ -64,7 +64,7 @@ class Validation:
         return unit * count // (unit.max() + 1)
 
     def can_be_fitted(self) -> list[bool]:
-        return [matches.hit.any() and not matches.hit.all() for matches in self.matches]
+        return [0 < int(matches.hit.sum()) < len(matches.hit) for matches in self.matches]
 
     def fit_sources(self, unfitted: Sequence[ScoreMap], by_class: bool) -> Calibration:
         """The score maps and the box errors, with the default rule."""

@@ -46,7 +46,10 @@ def _kaist(folder: Path) -> dict[str, str]:
 
 def _kitti(folder: Path) -> dict[str, str]:
     raw = folder / "raw"
-    contents = {"camera.json": _kitti_results(raw, "camera"), "lidar.json": _kitti_results(raw, "lidar")}
+    contents: dict[str, Any] = {
+        "camera.json": _kitti_results(raw, "camera"),
+        "lidar.json": _kitti_results(raw, "lidar"),
+    }
     contents["labels.json"] = _kitti_labels(raw)  # last, because it marks the set as being at hand
     return {name: json.dumps(content, separators=(",", ":")) for name, content in contents.items()}
 
