@@ -78,8 +78,8 @@ class Calibration:
         return renumbered(fused, {new: old for old, new in ids.items()})
 
     def state_dict(self) -> dict[str, Any]:
-        """All that was fitted, as plain JSON data."""
-        return json.loads(json.dumps(asdict(self)))
+        """All that was fitted, as plain JSON data. The best rule is named, because tools reorder keys."""
+        return {"best_rule": self.best_rule} | json.loads(json.dumps(asdict(self)))
 
     def save(self, path: str | Path) -> None:
         check_replaceable(Path(path))
@@ -92,11 +92,15 @@ class Calibration:
         content = read_json(Path(path), unique_keys=True)
         is_first_version = isinstance(content, dict) and content.get("version") == 1
         check_format(Path(path), content, "calibration", 1 if is_first_version else VERSION)
-        fields = {key: value for key, value in content.items() if key not in ("format", "version")}
+        fields = {key: value for key, value in content.items() if key not in ("format", "version", "best_rule")}
         try:
-            return validated(cls, fields, f"{path}: a damaged calibration")
+            calibration = validated(cls, fields, f"{path}: a damaged calibration")
+            best = str(content.get("best_rule", calibration.best_rule))
+            if best not in calibration.rules:
+                raise InputError(f"{path}: a damaged calibration: best_rule is none of its rules.")
         except InputError as error:
             raise InputError(f"{error} Run fusion-heads calibrate again.") from None
+        return replace(calibration, rules={best: calibration.rules[best]} | calibration.rules)
 
     def _ids_of(self, sources: Sequence[Detections]) -> dict[int, int]:
         """Our id for each of the sources' category ids, by name. Empty if they need no renumbering."""

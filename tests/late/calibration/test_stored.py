@@ -29,6 +29,7 @@ def test_a_calibration_of_version_1_maps_the_own_class_alone_and_keeps_variances
     "damage",
     [
         {"rules": {}},
+        {"best_rule": "nms"},
         {"rules": ["pool"]},
         {"rules": {"pool": None}},
         {"sources": None},
@@ -60,6 +61,13 @@ def test_a_damaged_state_is_refused(name, state):
     sources = [table((BOX, 0.5), variances=[[1] * 4])] * 2
     with pytest.raises(InputError, match="state does not fit"):
         Calibration(TWO_MAPS, {name: {}}, {name: state}).fuse(sources)
+
+
+def test_sorting_the_files_keys_keeps_the_best_rule(tmp_path):
+    path = tmp_path / "c.json"
+    Calibration(TWO_MAPS, {"wbf": {}, "nms": {}}).save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
+    assert Calibration.load(path).best_rule == "wbf"
 
 
 def test_a_fitted_rule_without_its_state_names_the_command_to_run():
