@@ -22,8 +22,9 @@ from mmengine.runner import checkpoint as upstream
 from mmengine.utils import apply_to
 from safetensors.torch import load_file
 
+from fusion_heads.compat.hub_detr import in_mmdetection_names, is_hub_detr
 from fusion_heads.errors import InputError
-from fusion_heads.files import replacing
+from fusion_heads.files import read_json, replacing
 
 _ZOOS = {
     "torchvision": upstream.get_torchvision_models,
@@ -70,6 +71,9 @@ def fetch(location: str) -> Path:
 def load_from_safe(location: str, map_location: Any = None) -> dict[str, Any]:
     """Tensors, arrays and plain values, on the CPU. A file that holds any other object is refused."""
     checkpoint = _read(str(location), fetch(str(location)))
+    if is_hub_detr(checkpoint):
+        meta = {"dataset_meta": {"classes": _hub_classes(str(location))}}
+        return {"state_dict": in_mmdetection_names(checkpoint), "meta": meta}
     checkpoint.get("meta", {}).pop("config", None)  # MMEngine executes this text when it resumes
     return drop_logs(checkpoint)
 
@@ -81,6 +85,19 @@ def drop_logs(checkpoint: dict[str, Any]) -> dict[str, Any]:
         hub["runtime_info"] = apply_to(hub["runtime_info"], lambda x: isinstance(x, np.generic), lambda x: x.item())
         hub["resumed_keys"] = {key: on for key, on in hub["resumed_keys"].items() if key in hub["runtime_info"]}
     return checkpoint
+
+
+def _hub_classes(location: str) -> list[str]:
+    """`transformers` keeps a model's class names in the `config.json` beside its weights."""
+    is_repository = location.startswith("hf://") and location.count("/") == 3
+    folder = location if is_repository else location.rpartition("/")[0] or "."
+    try:
+        names = read_json(fetch(f"{folder}/config.json"))["id2label"]
+        return [names[str(label)] for label in range(len(names))]
+    except (InputError, KeyError, TypeError):
+        raise InputError(
+            f"{location}: needs the model's config.json beside it, whose id2label names the classes."
+        ) from None
 
 
 def _downloaded(location: str, url: str) -> Path:

@@ -5,15 +5,19 @@ from typing import Any
 
 import torch
 from mmdet.registry import MODELS
+from mmengine.config import ConfigDict
 from mmengine.logging import print_log
 from torch import Tensor, nn
 
+from fusion_heads.compat.checkpoints import load_from_safe
 from fusion_heads.errors import InputError
-from fusion_heads.models.backbones.shared_stages import SharedStages
-from fusion_heads.models.backbones.stem import RGB, first_convolution, widen
+from fusion_heads.models.backbones.shared_stages import share_stages
+from fusion_heads.models.backbones.stem import RGB, colour_channels, first_convolution, widen
 from fusion_heads.models.backbones.streams import RGB_STREAM, State, Stream, numbered_streams, weights_by_stream
 from fusion_heads.models.channels import Layout, split_modalities
 from fusion_heads.models.engine.precision import computing_in, dtype_for
+
+_BLANK_SIZE = 64
 
 
 @MODELS.register_module()
@@ -25,11 +29,11 @@ class FusionBackbone(nn.Module):
         streams: The modalities that each copy takes.
         sensors: The channel count of every modality that the config knows.
         stacked: The modalities in the input tensor, in order.
-        level_channels: The channels of each level that the backbone returns.
         merge: Config of the operator between streams; see merge.py.
-        merge_stage: The ResNet stage, from 1, after which the streams become one. By default they never do.
+        merge_stage: The stage, from 1, after which the streams become one. By default they never do.
         new_channels: How new modalities start in the first convolution; see `widen`. With `zero`, an operator that
             can do so also starts by ignoring a stream of new modalities alone.
+        new_layer_rate: `full` or `backbone`: the learning rate that the runner gives to `new_parameters`.
         precision: If given, features leave in fp32, because stock heads give their dtype to anchors and RoIs.
             If None, precision is the caller's business.
         channels_last: Whether the streams get their input in that memory format.
@@ -41,19 +45,22 @@ class FusionBackbone(nn.Module):
         streams: list[list[str]],
         sensors: Layout,
         stacked: list[str],
-        level_channels: list[int],
         merge: dict[str, Any],
         merge_stage: int | None = None,
         new_channels: str = "shared",
+        new_layer_rate: str = "backbone",
         precision: str | None = None,
         channels_last: bool = False,
     ) -> None:
         super().__init__()
         if new_channels not in ("shared", "zero"):
             raise InputError(f"model.new_channels is {new_channels!r}. Use shared or zero.")
+        if new_layer_rate not in ("full", "backbone"):
+            raise InputError(f"model.new_layer_rate is {new_layer_rate!r}. Use full or backbone.")
         self.config = backbone
         self.sensors = sensors
         self.new_channels = new_channels
+        self.new_layer_rate = new_layer_rate
         self.precision = precision
         self.memory_format = torch.channels_last if channels_last else torch.contiguous_format
         self.is_init = False  # MMEngine skips init_weights once this is set
@@ -72,9 +79,8 @@ class FusionBackbone(nn.Module):
         self.merges = nn.ModuleList()
         if len(streams) > 1:
             if merge_stage is not None:
-                self.shared_stages = SharedStages(list(self.streams.values()), merge_stage)
-                level_channels = self.shared_stages.merged_channels
-            for channels in level_channels:
+                self.shared_stages = share_stages(list(self.streams.values()), merge_stage)
+            for channels in self._merged_channels():
                 self.merges.append(MODELS.build({**merge, "channels": channels, "streams": len(streams)}))
             self._break_symmetry()
         self.train()
@@ -102,11 +108,33 @@ class FusionBackbone(nn.Module):
             else:
                 own = torch.cat([modalities[name] for name in stream.modalities], dim=1)
             own = own.to(memory_format=self.memory_format)  # contiguous() skips one channel
-            features.append(self.streams[stream.key](own))
+            features.append(self._stream_levels(stream, own))
         if not self.merges:
             return tuple(features[0])
         merged = [merge(maps) for merge, *maps in zip(self.merges, *features, strict=True)]
         return self.shared_stages.finish(merged) if self.shared_stages else tuple(merged)
+
+    def _stream_levels(self, stream: Stream, inputs: Tensor) -> tuple[Tensor, ...]:
+        backbone = self.streams[stream.key]
+        return self.shared_stages.stream_levels(backbone, inputs) if self.shared_stages else backbone(inputs)
+
+    @torch.no_grad()
+    def _merged_channels(self) -> list[int]:
+        """Backbones have no common way to state their levels' channels, so one is tried on a blank frame."""
+        self.eval()
+        stream = self.structure[0]
+        blank = torch.zeros(1, sum(self._layout(stream).values()), _BLANK_SIZE, _BLANK_SIZE)
+        return [level.shape[1] for level in self._stream_levels(stream, blank)]
+
+    def new_parameters(self) -> dict[str, list[int]]:
+        """The names of the parameters that an RGB backbone lacks, each with the input channels that it does have."""
+        new: dict[str, list[int]] = {f"merges.{name}": [] for name, _ in self.merges.named_parameters()}
+        for stream in self.structure:
+            layout = self._layout(stream)
+            if layout != RGB:
+                name = f"streams.{stream.key}.{self.stem_name}.weight"
+                new[name] = colour_channels(self.get_parameter(name), layout)
+        return new
 
     def init_weights(self) -> None:
         """Let a stock three-channel backbone load its weights in its own way, and copy them to every stream."""
@@ -115,9 +143,11 @@ class FusionBackbone(nn.Module):
                 "model.backbone.init_cfg is missing, so the backbone would train from random weights. Give "
                 "dict(type='Pretrained', checkpoint=...), or None if that is what you want."
             )
-        stock = MODELS.build(self.config)
         init_cfg = self.config["init_cfg"]
         pretrained = isinstance(init_cfg, dict) and init_cfg.get("type") == "Pretrained"
+        if pretrained and not init_cfg.get("prefix") and _is_whole_detector(init_cfg["checkpoint"]):
+            init_cfg = ConfigDict(init_cfg, prefix="backbone.")
+        stock = MODELS.build({**self.config, "init_cfg": init_cfg})
         # Upstream only warns about weights that it fails to load. NaN shows which ones it left alone.
         matrices = {name: weight for name, weight in stock.named_parameters() if weight.ndim > 1}
         if pretrained:
@@ -186,3 +216,8 @@ class FusionBackbone(nn.Module):
             if name not in self.sensors:
                 raise InputError(f"The checkpoint was trained on {name!r}. Add that modality to model.sensors.")
         return {name: self.sensors[name] for name in stream.modalities}
+
+
+def _is_whole_detector(location: str) -> bool:
+    checkpoint = load_from_safe(location)
+    return any(key.startswith("backbone.") for key in checkpoint.get("state_dict", checkpoint))

@@ -21,6 +21,12 @@ def first_convolution(backbone: nn.Module) -> tuple[str, nn.Conv2d]:
     )
 
 
+def colour_channels(weight: Tensor, layout: Layout) -> list[int]:
+    """The input channels of a first convolution's `weight` that take the modality `rgb`."""
+    names = [name for name, count in layout.items() for _ in range(count)]
+    return [channel for channel in range(weight.shape[1]) if names[channel % len(names)] in RGB]
+
+
 def widen(weight: Tensor, source: Layout, target: Layout, new_channels: str = "shared") -> Tensor:
     """Filters [out, C, h, w] for the `target` modalities from filters for the `source` ones.
 

@@ -1,6 +1,7 @@
 """Putting a checkpoint into a model, so that no layer stays random by accident."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from fusion_heads.errors import InputError
 from fusion_heads.models.backbones.multi_stream import State
 from fusion_heads.models.detectors.late_fusion import LateFusion
 from fusion_heads.models.detectors.preprocessor import ModalityPreprocessor
+from fusion_heads.models.engine.class_rows import rows_by_name, saved_classes
 from fusion_heads.models.engine.inputs import Inputs, checkpoint_inputs, reconciled
 
 Checkpoint = dict[str, Any]
@@ -35,8 +37,8 @@ def load_weights(model: nn.Module, location: str, fine_tune: bool) -> dict[str, 
     """Load the weights alone, and return each checkpoint by its location.
 
     A late model also takes one file for each member, with commas between. To be scored or resumed, a checkpoint must
-    fit exactly. To fine-tune from, it must fill the backbones, which are adapted to the model's streams; heads that
-    do not fit keep their initial weights, and are listed.
+    fit exactly. To fine-tune from, it must fill the backbones, which are adapted to the model's streams. Classes
+    are carried over by name, and heads that do not fit keep their initial weights, and are listed.
     """
     members = dict(model.members.items()) if isinstance(model, LateFusion) else {}
     if members and "," in location:
@@ -50,7 +52,7 @@ def load_weights(model: nn.Module, location: str, fine_tune: bool) -> dict[str, 
 
     checkpoint = load_from_safe(location)
     state = {key.removeprefix("module."): value for key, value in checkpoint.get("state_dict", checkpoint).items()}
-    load = _load_adapted if fine_tune else _load_exactly
+    load = partial(_load_adapted, classes=saved_classes(checkpoint)) if fine_tune else _load_exactly
     if members and any(key.startswith("members.") for key in state):
         for name, member in members.items():
             load(member, _below(state, f"members.{name}."), location)
@@ -82,10 +84,11 @@ def _load_exactly(detector: Any, state: State, location: str) -> None:
     detector.load_state_dict(state)
 
 
-def _load_adapted(detector: Any, state: State, location: str) -> None:
+def _load_adapted(detector: Any, state: State, location: str, classes: Sequence[str] | None) -> None:
     backbone = detector.backbone.adapt(_below(state, "backbone."))
     state = {key: value for key, value in state.items() if not key.startswith("backbone.")}
     state |= {f"backbone.{key}": value for key, value in backbone.items()}
+    state |= rows_by_name(state, classes, detector.state_dict(), detector.classes)
     mismatched = _mismatched_keys(detector, state)
     if lost := [key for key in mismatched if key.startswith("backbone.streams.")]:
         raise InputError(

@@ -23,7 +23,8 @@ _NOT_TRAINING = (
 # A resumed run takes its weights and statistics from the checkpoint, whatever the config says.
 _MAY_CHANGE_ON_RESUME = ("train_cfg.max_*", "model.*layers", "model.*precision", "model.*init_cfg*", "model.sensors.*")
 # A config of release 0.2 spelt the same pipeline in other steps, and was saved after --resume had cleared load_from.
-_NOT_IN_0_2 = (DATA, "*.pipeline.*", "*.dataset.filter_cfg*", "*.sampler.*", "load_from")
+# Its learning rates come back with its optimiser.
+_NOT_IN_0_2 = (DATA, "*.pipeline.*", "*.dataset.filter_cfg*", "*.sampler.*", "load_from", "model.new_layer_rate")
 
 
 def training_recipe(cfg: Any, manifests: list[Manifest]) -> Recipe:

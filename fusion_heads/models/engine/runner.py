@@ -30,6 +30,7 @@ from fusion_heads.models.engine.divergence import DivergenceHook
 from fusion_heads.models.engine.inputs import Inputs, allowed_changes, config_inputs
 from fusion_heads.models.engine.loaders import tuned_loader
 from fusion_heads.models.engine.metric import ManifestMetric
+from fusion_heads.models.engine.new_layers import give_new_layers_the_full_rate
 from fusion_heads.models.engine.optimizer import tuned
 from fusion_heads.models.engine.precision import resolve
 from fusion_heads.models.engine.recipe import Recipe, difference, training_recipe
@@ -90,9 +91,15 @@ class FusionRunner(Runner):
         return super().wrap_model(model_wrapper_cfg, model)
 
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
-        if isinstance(optim_wrapper, dict):
-            optim_wrapper = tuned(optim_wrapper, self.precision, self.cfg.model.get("layers") != "stock")
-        return super().build_optim_wrapper(optim_wrapper)
+        if not isinstance(optim_wrapper, dict):
+            return super().build_optim_wrapper(optim_wrapper)
+        custom_keys = (optim_wrapper.get("paramwise_cfg") or {}).get("custom_keys")
+        built = super().build_optim_wrapper(
+            tuned(optim_wrapper, self.precision, self.cfg.model.get("layers") != "stock")
+        )
+        if custom_keys:
+            give_new_layers_the_full_rate(built.optimizer, self.detector, custom_keys)
+        return built
 
     @staticmethod
     def build_dataloader(dataloader: Any, seed: int | None = None, diff_rank_seed: bool = False) -> DataLoader:

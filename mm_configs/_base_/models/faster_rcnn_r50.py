@@ -8,6 +8,7 @@ model = dict(
     detector="FasterRCNN",
     layers="fast",
     precision="auto",
+    new_layer_rate="full",
     data_preprocessor=dict(_delete_=True, type="ModalityPreprocessor", pad_size_divisor=32),
     backbone=dict(init_cfg=dict(type="Pretrained", checkpoint="hf://timm/resnet50.tv_in1k")),
     roi_head=dict(bbox_head=dict(type="PosteriorBBoxHead")),

@@ -21,3 +21,6 @@ optim_wrapper = dict(
     paramwise_cfg=dict(custom_keys={"backbone": dict(lr_mult=0.08), "shared_fcs.0": dict(lr_mult=0.25)})
 )
 auto_scale_lr = dict(base_batch_size=4)
+
+# The published results were trained with new layers at the backbone's rate, as a config without this key is.
+_base_.model.pop("new_layer_rate")

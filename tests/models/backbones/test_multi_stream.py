@@ -11,9 +11,9 @@ from fusion_heads.models.backbones.stem import RGB, widen
 from fusion_heads.models.engine.checkpoints import load_weights
 
 BACKBONES = {
-    "resnet": (dict(type="ResNet", depth=18, base_channels=8, out_indices=(1,), frozen_stages=1), 16),
-    "darknet": (dict(type="CSPDarknet", deepen_factor=0.33, widen_factor=0.125, out_indices=(2,)), 32),
-    "swin": (dict(type="SwinTransformer", embed_dims=12, depths=(1, 1), num_heads=(1, 2), out_indices=(1,)), 24),
+    "resnet": dict(type="ResNet", depth=18, base_channels=8, out_indices=(1,), frozen_stages=1),
+    "darknet": dict(type="CSPDarknet", deepen_factor=0.33, widen_factor=0.125, out_indices=(2,)),
+    "swin": dict(type="SwinTransformer", embed_dims=12, depths=(1, 1), num_heads=(1, 2), out_indices=(1,)),
 }
 SENSORS = dict(rgb=3, thermal=1, maps=15)
 
@@ -22,13 +22,13 @@ SENSORS = dict(rgb=3, thermal=1, maps=15)
 @pytest.mark.parametrize("name", BACKBONES)
 def test_a_pretrained_backbone_answers_a_grey_picture_as_it_did(tmp_path, name, streams):
     init_default_scope("mmdet")
-    cfg, channels = BACKBONES[name]
+    cfg = BACKBONES[name]
     stock = MODELS.build(cfg)
     stock.eval()
     prefix = "backbone." if name == "swin" else ""  # which Swin's own loader expects
     torch.save({prefix + key: value for key, value in stock.state_dict().items()}, tmp_path / "w.pth")
     cfg = cfg | dict(init_cfg=ConfigDict(type="Pretrained", checkpoint=str(tmp_path / "w.pth")))
-    ours = FusionBackbone(cfg, streams, SENSORS, list(SENSORS), [channels], dict(type="ConcatMerge"))
+    ours = FusionBackbone(cfg, streams, SENSORS, list(SENSORS), dict(type="ConcatMerge"))
     ours.init_weights()
     grey = torch.randn(1, 1, 64, 64)
     answers = ours.eval()(grey.expand(1, 19, 64, 64))[0], stock(grey.expand(1, 3, 64, 64))[0]

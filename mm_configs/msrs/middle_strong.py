@@ -1,0 +1,3 @@
+_base_ = "../_base_/recipes/msrs_strong.py"
+
+model = dict(streams=[["rgb"], ["thermal"]], merge_stage=2, merge=dict(type="SumMerge"))
