@@ -120,7 +120,7 @@ def _read(location: str, path: Path) -> dict[str, Any]:
     try:
         checkpoint = _load(path)
     except Exception as error:  # a damaged file can fail anywhere in the parser
-        unsafe = re.search(r"GLOBAL (\S+)", str(error))
+        unsafe = re.search(r"(?:GLOBAL|Unsupported class) (\S+)", str(error))
         cause = f"loading it would run code ({unsafe[1]})" if unsafe else "it is damaged or holds more than weights"
         raise InputError(
             f"{location}: refused, because {cause}. Use a checkpoint of tensors and plain values, or safetensors."

@@ -108,8 +108,8 @@ def reconciled(given: Inputs, trained: dict[str, Inputs], allowed: Collection[st
         for kind, what, then, now in _differences(own, inputs):
             if kind not in allowed:
                 raise InputError(
-                    f"{location}: was trained with {what} {_shown(then)}, but this run has {_shown(now)}. Use the "
-                    f"config and data that it was trained with, or pass --cfg-options allow_changed={kind}."
+                    f"{location}: was trained with {what} {_shown(then, now)}, but this run has {_shown(now, then)}. "
+                    f"Use the config and data that it was trained with, or pass --cfg-options allow_changed={kind}."
                 )
         if "format" not in allowed:
             for name in own.formats.keys() & inputs.statistics.keys():
@@ -187,5 +187,8 @@ def _view(tiling: dict[str, int | None]) -> tuple[int | None, bool]:
     return tiling.get("size"), tiling.get("overlap") is None
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, other: Any) -> str:
+    """`value` without the entries in which it equals `other`."""
+    if isinstance(value, dict):
+        value = {key: entry for key, entry in value.items() if other.get(key) != entry} or value
     return json.dumps(value) if value else "none"

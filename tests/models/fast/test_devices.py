@@ -16,6 +16,8 @@ from fusion_heads.models.fast.targets import Truth
 
 pytestmark = pytest.mark.usefixtures("data_root")
 aten = torch.ops.aten
+RECENT_TORCH = pytest.mark.skipif(torch.__version__ < "2.6", reason="on a CPU, this torch lacks fp16 and the bf16 test")
+SIXTEEN_BITS = ["bf16", pytest.param("fp16", marks=RECENT_TORCH)]
 
 
 class Waits(TorchDispatchMode):
@@ -101,7 +103,7 @@ def tiny_detector(device, fp32_neck):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", ["bf16", "fp16"])
+@pytest.mark.parametrize("name", SIXTEEN_BITS)
 @pytest.mark.parametrize("fp32_neck", [False, True])
 def test_losses_in_16_bits_are_within_one_rounding_of_those_in_fp32(name, fp32_neck, device, monkeypatch):
     """On the same proposals. Rounding reorders them, and another sample of RoIs has another loss."""
@@ -124,7 +126,7 @@ def test_losses_in_16_bits_are_within_one_rounding_of_those_in_fp32(name, fp32_n
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", ["bf16", "fp16"])
+@pytest.mark.parametrize("name", SIXTEEN_BITS)
 @pytest.mark.parametrize("fp32_neck", [False, True])
 def test_in_16_bits_boxes_and_scores_stay_in_fp32(name, fp32_neck, device):
     model, data = tiny_detector(device, fp32_neck)
@@ -144,6 +146,7 @@ def test_auto_follows_the_gpu(major, expected, monkeypatch):
     assert precision._native.__wrapped__(torch.device("cuda")) == expected
 
 
+@RECENT_TORCH
 @pytest.mark.parametrize(
     ("in_hardware", "torch_uses", "onednn_limit", "expected"),
     [
