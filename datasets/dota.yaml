@@ -6,17 +6,26 @@ classes:
    basketball-court, storage-tank, soccer-ball-field, roundabout, harbor, swimming-pool, helicopter]
 drop: [container-crane, airport, helipad]
 modalities:
-  rgb: {folder: images, channels: 3}
-labels: labelTxt
+  rgb:
+    folder: [images, images/part*/images, images/part*, images/images]
+    channels: 3
+options:
+  labels: [labelTxt, labelTxt-v1.0, labelTxt-v1.5, labelTxt-v2.0]
+labels:
+  - "{split}/$labels/labelTxt/{name}"
+  - "{split}/$labels/DOTA-v1.5_{split}/{name}"
+  - "{split}/$labels/DOTA-v2.0_{split}/{name}"
+  - "{split}/$labels/{name}"
 text_labels: dota
-splits:
-  train: {published: "1,411 in version 1"}
-  val: {published: "458 in version 1"}
+splits: # the scenes that version 2.0 adds have no labels in the earlier ones
+  train: {list: labelled, published: "1,411 in version 1"}
+  val: {list: labelled, published: "458 in version 1"}
 test_from_val: 3
 unlabelled: test
 resize: 1024
 metric: voc07
 skip_with_masks: [P1527, P1530] # as iSAID's devkit does
+skip_without_masks: true # iSAID lacks the scenes that version 2.0 adds
 mask_colours:
   plane: [0, 127, 255]
   baseball-diamond: [0, 63, 0]

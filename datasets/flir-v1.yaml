@@ -12,6 +12,7 @@ modalities:
     alone: false
     # The thermal camera's view: offset (158, 148) and scale 2.479, as measured by github.com/SamVadidar/RGBT.
     windows: {1800x1600: [158, 148, 1745, 1417]}
+    registration: resize # the other RGB cameras, whose views have not been measured, as ProbEn treats them all
 labels: "{split}/thermal_annotations.json"
 splits:
   train: {published: "8,862"}

@@ -9,6 +9,7 @@ labels: ["Annotation/{name}.xml", "labels/{name}.txt"]
 background: false # every frame has a label file
 splits:
   train: {list: meta/train.txt, published: &total "4,200 in all, with 34,407 labels"}
-  test: {list: meta/val.txt, published: *total}
+  val: {list: meta/val.txt}
+  test: {list: [meta/test.txt, meta/val.txt], published: *total}
   all: {published: *total}
 run_length: 100

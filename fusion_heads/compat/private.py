@@ -26,6 +26,11 @@ def set_start(runner: Any, load_from: str | None, resume: bool) -> None:
     runner._load_from, runner._resume = load_from, resume
 
 
+def drop_validation(runner: Any) -> None:
+    """A built `Runner` validates if its config had a loop for that, and has no setter."""
+    runner._val_loop = None
+
+
 def mark_loaded(runner: Any) -> None:
     """An override of `load_checkpoint` must say so, or the runner's next loop would load the file again."""
     runner._has_loaded = True

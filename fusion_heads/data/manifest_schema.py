@@ -94,6 +94,7 @@ class Annotation(TypedDict):
     area: FiniteFloat
     iscrowd: Literal[0, 1]
     occlusion: NotRequired[int]
+    segmentation: NotRequired[list[list[FiniteFloat]]]  # COCO's polygons, which may reach out of the frame
 
 
 @with_config(ConfigDict(extra="forbid"))

@@ -54,6 +54,15 @@ def draw_panels(images: dict[str, np.ndarray], marks: Sequence[Mark]) -> np.ndar
     return picture
 
 
+def overlay(images: Sequence[np.ndarray]) -> np.ndarray:
+    """The first image blended with the others, whose edges are drawn in yellow. Misaligned edges show twice."""
+    first, *others = map(_visible, images)
+    blend = cv2.addWeighted(first, 0.65, np.mean(others, axis=0).astype(np.uint8), 0.35, 0)
+    for other in others:
+        blend[cv2.Canny(cv2.GaussianBlur(other, (0, 0), 1.2), 30, 70) > 0] = (0, 255, 255)
+    return blend
+
+
 def check_replaceable(path: Path) -> None:
     """Refuse a picture that we did not draw."""
     check_ours(path, _SIGNATURE)

@@ -16,7 +16,7 @@ from fusion_heads.errors import InputError
 Location = str | os.PathLike[str]
 Dtype = Literal["uint8", "uint16", "int16", "float32", "float64"]
 DTYPES = get_args(Dtype)
-MAX_PIXELS, MAX_BYTES = 2**30, 2**31  # decoded
+MAX_PIXELS, MAX_BYTES = 2**30, 2_500_000_000  # decoded
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # by colour type
 _MAX_LAST_BANDS = 32
 
@@ -61,7 +61,7 @@ def read_header(path: Location) -> Header:
     if not 0 < pixels <= MAX_PIXELS or pixels * header.channels * np.dtype(header.dtype).itemsize > MAX_BYTES:
         raise InputError(
             f"{path}: is {header.width}x{header.height} with {header.channels} channel(s). The limit is 2^30 pixels "
-            "and 2 GiB once decoded. Cut it into parts."
+            "and 2.5 GB once decoded. Cut it into parts."
         )
     return header
 

@@ -89,7 +89,9 @@ def pair_inputs(inputs: dict[str, str | Path]) -> dict[str, dict[str, Path]]:
     pairing = Pairing(searches, fields)
     pairing.check_every_modality_matches()
     frames = {}
-    for key in in_natural_order(pairing.required_keys()):
+    # An export holds only the frames of one split, and the other sensor's folder may hold them all.
+    whole = [modality for modality, own in pairing.paths.items() if not all(map(ROBOFLOW_MARK.search, own.values()))]
+    for key in in_natural_order(pairing.required_keys(but=whole) or pairing.required_keys()):
         files = pairing.files(key)
         frames[pairing.names[key]] = {modality: searches[modality].root / str(files[modality]) for modality in files}
     return frames

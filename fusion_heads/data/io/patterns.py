@@ -23,6 +23,7 @@ def folded(text: str) -> str:
 def find(root: Path, pattern: str, suffixes: Sequence[str] = ()) -> Iterator[tuple[str, Fields]]:
     """Each match's path below `root`, and the values of its fields. A field stays within one file or folder name.
 
+    A `*` stands for any text, which is no part of a frame's name.
     With `suffixes`, a match is a file that ends in one of them, or in the pattern's own if that is one of them.
     """
     parts = [_expression(part) for part in unicodedata.normalize("NFC", pattern).split("/") if part not in ("", ".")]
@@ -62,7 +63,7 @@ def _expression(part: str) -> str:
     seen = set()
     for index, piece in enumerate(pieces):
         if index % 2 == 0:
-            pieces[index] = re.escape(piece)
+            pieces[index] = ".*?".join(map(re.escape, piece.split("*")))
         elif piece in seen:
             pieces[index] = f"(?P=f{piece})"
         else:

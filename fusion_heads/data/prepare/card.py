@@ -130,6 +130,7 @@ class Split(Schema):
     labels: LabelPatterns = Field([], description="By default, the card's.")
     lists: SourcePaths = Field([], alias="list", description="Where a list of its frames may be.")
     only: Words = Field([], description="Globs on a frame's name, of which it must match one.")
+    unlisted: Words = Field([], description="Where the source lacks the list: globs on the labelled frames to take.")
     first_id: int | None = Field(None, description="Image ids count up from this, in the order of the list.")
     published: Words = Field([])
 
@@ -149,13 +150,15 @@ class Card(Schema):
     tags: dict[str, Words] = Field({}, description="A tag -> globs on the frame's name.")
     video: re.Pattern[str] | None = Field(None, description="The part of a frame's name that names its video.")
     run_length: Count = 10
+    hold_out: bool = Field(True, description="Take the splits that the source lacks from its training frames.")
     metric: Literal["coco", "voc", "voc07", "miss-rate"] = "coco"
-    options: dict[str, str] = Field({})
+    options: dict[str, str] = Field({}, description="The value that each `$option` has.")
     refuse: dict[str, Words] = Field({}, description="A path -> why a source that has it cannot be used.")
     test_from_val: Count | None = Field(None, description="One in this many validation frames goes to test.")
     resize: Annotated[int, Field(ge=32, le=8192)] | None = None
     mask_colours: dict[str, tuple[Byte, Byte, Byte]] = Field({}, description="Each class -> red, green, blue.")
     skip_with_masks: Words = Field([], description="Frames whose masks are known to be unusable.")
+    skip_without_masks: bool = Field(False, description="Leave out frames that have no mask, unless most have none.")
     unlabelled: SourcePath | None = Field(None, description="The folder of a split that has images alone.")
 
     _path: Path
@@ -236,7 +239,7 @@ class Card(Schema):
 
     @property
     def chosen_paths(self) -> list[str]:
-        """The paths that the user gave as options, which must exist."""
+        """The unusual paths that the user gave as options, which must exist."""
         return self._chosen
 
     @property
@@ -255,9 +258,13 @@ class Card(Schema):
 
 
 class _Options(Schema, extra="ignore"):
-    """A card's options are read first, because its paths depend on them."""
+    """A card's options are read first, because its paths depend on them. Each has one usual value, or several."""
 
-    options: dict[str, str] = Field({})
+    options: dict[str, Annotated[Words, Field(min_length=1)]] = Field({})
+
+
+def usual_options(content: Any, path: Path) -> dict[str, list[str]]:
+    return validated(_Options, content, path).options
 
 
 def load_card(name: str, options: dict[str, str] | None = None, tiling: Tiling | None = None) -> Card:
@@ -268,13 +275,13 @@ def load_card(name: str, options: dict[str, str] | None = None, tiling: Tiling |
 
 def card_from(content: Any, path: Path, options: dict[str, str] | None = None, tiling: Tiling | None = None) -> Card:
     given = options or {}
-    defaults = validated(_Options, content, path).options
+    usual = usual_options(content, path)
+    defaults = {key: values[0] for key, values in usual.items()}
     if unknown := given.keys() - defaults.keys():
         raise InputError(f"{path}: has no option {min(unknown)!r}. It has: {', '.join(defaults) or 'none'}.")
     chosen = validated(dict[str, SourcePath], given, "--option")
-    card = validated(Card, content, path, context=defaults | chosen)
-    card.options = defaults | given
+    card = validated(Card, content | {"options": defaults | given}, path, context=defaults | chosen)
     card._path = path
     card._tiling = tiling or (Tiling(card.resize) if card.resize else None)
-    card._chosen = [value for value in chosen.values() if value != LABELLED]
+    card._chosen = [value for key, value in chosen.items() if value not in (LABELLED, *usual[key])]
     return card

@@ -179,6 +179,8 @@ class Converter:
                 )
                 if label.occlusion:
                     annotation["occlusion"] = label.occlusion
+                if label.polygon:
+                    annotation["segmentation"] = [list(label.polygon)]
                 annotations.append(annotation)
         return annotations, dropped
 

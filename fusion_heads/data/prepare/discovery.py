@@ -45,8 +45,13 @@ def find_splits(card: Card, source: Path, say: Say) -> dict[str, list[Frame]]:
         if frames := _SplitFiles(tree, card.splits[name], folder).frames(say):
             splits[name] = frames
         elif modality.patterns[0].startswith("{split}/") and any(find(source, folder)):
-            [pattern] = _in_folder(modality.patterns[:1], folder)
-            raise InputError(f"{source}: no {first} image matches {pattern}. Fill that split, or remove it.")
+            what, patterns = f"{first} image", modality.patterns
+            if tree.pairing(folder).paths[first]:
+                what, patterns = "label file", tuple(card.splits[name].labels)
+            [pattern] = _in_folder(patterns[:1], folder)
+            raise InputError(f"{source}: no {what} matches {pattern}. Fill that split, or remove it.")
+    if "val" in splits and card.splits["val"].lists and _files(splits["val"]) == _files(splits.get("test", [])):
+        del splits["val"]  # one list serves as both, and nothing may be chosen on the test frames
     if not splits:
         lists = "".join(f", and a list at {split.lists[0]}" for split in card.splits.values() if split.lists)
         raise InputError(
@@ -65,12 +70,16 @@ def find_unlabelled(card: Card, source: Path, say: Say) -> list[Frame]:
     return _SplitFiles(_Tree(card, source), Split.model_validate({}), card.unlabelled).frames(say)
 
 
+def _files(frames: list[Frame]) -> list[str | None]:
+    return [path for frame in frames for path in frame.files.values()]
+
+
 def _check_source(card: Card, source: Path) -> None:
     for pattern, reason in card.refuse.items():
         if any(find(source, pattern)):
             raise InputError(f"{source}: {' '.join(reason)}")
     for path in card.chosen_paths:
-        if not any(find(source, path)):
+        if not any(find(source, path)) and not any(find(source, f"{{split}}/{path}")):
             raise InputError(f"{source / path}: no such file or folder. Check the --option that names it.")
 
 
@@ -164,9 +173,12 @@ class _SplitFiles:
         if not keys:
             return []
         self.pairing.check_every_modality_matches()
+        if self._listed and not self._list_file:
+            say(f"There is no {self.split.lists[0]}, so {len(keys):,} labelled frames stand in for that list.")
         listed_ids = {}
         if self.split.first_id is not None:
-            listed_ids = {key: number for number, key in enumerate(self._listed or (), self.split.first_id)}
+            order = self._listed or in_natural_order(keys)
+            listed_ids = {key: number for number, key in enumerate(order, self.split.first_id)}
         frames = []
         for key in in_natural_order(keys):
             labels = self.labels.get(key)
@@ -205,10 +217,14 @@ class _SplitFiles:
 
     @cached_property
     def _listed(self) -> list[str] | None:
-        """The keys in the split's list: none if the source lacks the list, and None if the card names no list."""
+        """The keys in the split's list: None if the card names no list, and the `unlisted` if the source lacks it."""
         if self.split.lists in ([], [LABELLED]):
             return None
-        return self.references.read_list(self.source / self._list_file) if self._list_file else []
+        if self._list_file:
+            return self.references.read_list(self.source / self._list_file)
+        if not self.split.unlisted:
+            return []
+        return in_natural_order(key for key in self.labels if matches(key, self.split.unlisted))
 
     @cached_property
     def labels(self) -> dict[str, str | CocoImage]:
@@ -248,7 +264,9 @@ class _SplitFiles:
             return
         pattern = _in_folder(self.split.labels, self.folder)[0]
         fix = "Add them, with no object if nothing is in the frame."
-        if len(bare) < len(frames):
+        if option := next((key for key, value in self.card.options.items() if value in self.split.lists), None):
+            fix = f"To take the frames that have labels in place of the list, give --option {option}={LABELLED}."
+        elif len(bare) < len(frames):
             fix += " If every image without labels is background, give the card background: true."
         elif any(find(self.source, pattern.removesuffix(".txt"), [".json"])):
             fix = "A JSON file for each frame, as labelme writes, is not read. Export the labels as COCO, VOC or YOLO."

@@ -11,7 +11,7 @@ from fusion_heads.data.io.headers import read_header
 from fusion_heads.data.io.images import SUFFIXES, read_image
 from fusion_heads.data.io.patterns import FIELD, find
 from fusion_heads.data.manifest import SPLITS
-from fusion_heads.data.prepare.card import UNSPLIT, Card, card_from
+from fusion_heads.data.prepare.card import UNSPLIT, Card, card_from, usual_options
 from fusion_heads.data.prepare.class_lists import class_lists
 from fusion_heads.data.prepare.discovery import Say
 from fusion_heads.data.tiling import Tiling
@@ -20,6 +20,7 @@ from fusion_heads.files import read_text
 from fusion_heads.structures.names import class_key
 from fusion_heads.yaml_files import read_yaml
 
+_LABEL_SUFFIXES = (*annotations.suffixes(), ".json")
 _GREY_SAMPLE = 8  # frames that must all be grey for three stored channels to count as one
 
 
@@ -72,7 +73,43 @@ def load_card_for(
     for key, own in content["modalities"].items():
         if "channels" not in own:
             own["channels"] = _stated_channels(key, own) or _channels(draft(content), key, source, say)
-    return card_from(content, path, options, tiling)
+    return card_from(content, path, _options_that_fit(content, path, options or {}, source, say), tiling)
+
+
+def _options_that_fit(content: Any, path: Path, given: dict[str, str], source: Path, say: Say) -> dict[str, str]:
+    """An option with several usual values takes the first that leads to some of the source's labels."""
+    options = dict(given)
+
+    def label_patterns(key: str, value: str) -> set[tuple[str, str]]:
+        return _label_patterns(card_from(content, path, options | {key: value}))
+
+    for key, values in usual_options(content, path).items():
+        if len(values) == 1 or options.get(key, values[0]) not in values:
+            continue
+        regardless = label_patterns(key, "unused")
+        fitting = [
+            value
+            for value in values
+            if any(any(find(source, own, _LABEL_SUFFIXES)) for _, own in label_patterns(key, value) - regardless)
+        ]
+        if key in given and given[key] not in fitting:
+            others = f"Use {' or '.join(fitting)}." if fitting else "See datasets/README.md."
+            raise InputError(f"--option {key}={given[key]}: {source} has no such labels. {others}")
+        if fitting and key not in given:
+            options[key] = fitting[0]
+            if fitting != values[:1]:
+                others = f" The source also has {', '.join(fitting[1:])}." if fitting[1:] else ""
+                say(f"Using --option {key}={fitting[0]}.{others}")
+    return options
+
+
+def _label_patterns(card: Card) -> set[tuple[str, str]]:
+    """Each split's name with each of its patterns."""
+    return {
+        (name, pattern.replace("{split}", split.folder or "{split}"))
+        for name, split in card.splits.items()
+        for pattern in split.labels
+    }
 
 
 def _matches(source: Path, patterns: Any, suffixes: tuple[str, ...] = SUFFIXES) -> set[str]:
@@ -85,7 +122,7 @@ def _layout(card: Path, source: Path) -> Layout:
         if path.suffix.lower() in (".yaml", ".yml") and (layout := _layout_of_yaml(path, source)):
             return layout
     for layout in _USUAL_LAYOUTS:
-        if any(find(source, layout.images, SUFFIXES)) and any(find(source, layout.labels, (".txt", ".xml", ".json"))):
+        if any(find(source, layout.images, SUFFIXES)) and any(find(source, layout.labels, _LABEL_SUFFIXES)):
             return layout
     raise InputError(
         f"{card}: add the missing key 'labels', such as labels: \"labels/{{name}}\". It may be left out only for a "
@@ -191,12 +228,7 @@ def _is_the_export(modality: dict[str, Any], layout: Layout, source: Path) -> bo
 
 def _classes(card: Card, source: Path) -> tuple[Path, list[str]]:
     """The classes, and the file that gives them. Other lists are held to them later, as to a card's."""
-    patterns = {
-        pattern.replace("{split}", split.folder or "{split}")
-        for split in card.splits.values()
-        for pattern in split.labels
-    }
-    files = sorted(_matches(source, patterns, (*annotations.suffixes(), ".json")))
+    files = sorted(_matches(source, {pattern for _, pattern in _label_patterns(card)}, _LABEL_SUFFIXES))
     if coco := [source / file for file in files if file.lower().endswith(".json")]:
         names = {class_key(name): "" for name in card.ignore + card.drop}
         for labels in map(read_labels, coco):

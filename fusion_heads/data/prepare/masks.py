@@ -32,9 +32,13 @@ class MaskFiles:
     files: dict[str, dict[int | None, Path]]  # frame key -> bit -> file; None for a file that holds every class
     values: list[tuple[int, ...]]  # what stands for each class in such a file: its colour, or its number
 
+    def has(self, frame: str) -> bool:
+        """With a folder for each class, a frame with no file has empty masks."""
+        return folded(frame) in self.files or self.layout == _PER_CLASS
+
     def read(self, frame: str, size: tuple[int, int]) -> np.ndarray:
         """[H, W, 1] of the `size` (height, width)."""
-        if folded(frame) not in self.files and self.layout != _PER_CLASS:
+        if not self.has(frame):
             raise InputError(f"{self.root}: has no mask for {frame}. Add it, all black if nothing is in the frame.")
         bits = np.zeros(size, np.uint16)
         for bit, path in self.files.get(folded(frame), {}).items():

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,18 @@ _SHOWN = 10  # dropped labels printed for each split
 _MasksBySplit = dict[str, dict[str, MaskFiles]]  # split -> frame name -> the files that hold its masks
 
 
-def prepare(card: Card, source: Path, out: Path, say: Say = print, masks: Path | None = None) -> dict[str, Manifest]:
-    """Write `out/<split>.json` for each split of `source`. Images stay where they are, unless they are cut."""
+def prepare(
+    card: Card,
+    source: Path,
+    out: Path,
+    say: Say = print,
+    masks: Path | None = None,
+    then: Callable[[dict[str, Manifest]], None] | None = None,
+) -> dict[str, Manifest]:
+    """Write `out/<split>.json` for each split of `source`. Images stay where they are, unless they are cut.
+
+    `then` writes whatever follows from the manifests, before another run can replace them.
+    """
     source = source.resolve()
     inputs = [source, masks] if masks else [source]
     for folder in inputs:
@@ -31,7 +42,7 @@ def prepare(card: Card, source: Path, out: Path, say: Say = print, masks: Path |
     splits = _splits(card, source, say)
     mask_files = _mask_files(card, splits, source, masks, say)
     if mask_files:
-        splits = _without_unusable_masks(card, splits, say)
+        splits = _without_unusable_masks(card, splits, mask_files, say)
     converter = Converter(card, source, [frame for frames in splits.values() for frame in frames], say)
     if unlabelled := find_unlabelled(card, source, say):
         splits[UNLABELLED] = unlabelled
@@ -52,11 +63,13 @@ def prepare(card: Card, source: Path, out: Path, say: Say = print, masks: Path |
         written = _write(card, checked, mask_files, out)
         for manifest in written.values():
             output.remove_unused_frames(manifest, inputs)
-
-    for manifest in written.values():
-        _summarise(manifest, say)
-    for split in absent:
-        say(f"The source has no {split} split" + (f"; the earlier {split}.json stays." if split in kept else "."))
+            _summarise(manifest, say)
+        for split in kept:
+            say(f"The source has no {split} split; the earlier {split}.json stays.")
+        if "test" in absent and "test" not in kept:
+            say("The source has no test split.")
+        if then:
+            then(written)
     return written
 
 
@@ -88,9 +101,13 @@ def _mask_files(card: Card, splits: Splits, source: Path, root: Path | None, say
     return {split: {frame.name: by_folder[frame.folder] for frame in own} for split, own in splits.items()}
 
 
-def _without_unusable_masks(card: Card, splits: Splits, say: Say) -> Splits:
+def _without_unusable_masks(card: Card, splits: Splits, masks: _MasksBySplit, say: Say) -> Splits:
     usable: Splits = {}
     for split, frames in splits.items():
+        lacking = {frame.name for frame in frames if not masks[split][frame.name].has(frame.name)}
+        if lacking and card.skip_without_masks and len(lacking) <= len(frames) / 2:
+            say(f"Leaving out {len(lacking):,} {split} frame(s) that have no mask, such as {min(lacking)}.")
+            frames = [frame for frame in frames if frame.name not in lacking]
         for frame in frames:
             if frame.name in card.skip_with_masks:
                 say(f"Leaving out {frame.name}: the card lists its mask as unusable.")

@@ -44,7 +44,7 @@ def complete(card: Card, splits: Splits, say: Say) -> Splits:
         splits["val"], splits["test"] = _divided(splits["val"], chosen)
         say(f"One in {card.test_from_val} validation frames, {len(chosen):,} in all, becomes the test split.")
     for name in ["test", "val"] if is_unsplit else ["val"]:
-        if name in splits or "train" not in splits:
+        if name in splits or "train" not in splits or not card.hold_out:
             continue
         frames = splits["train"]
         run_length = card.run_length
@@ -53,7 +53,7 @@ def complete(card: Card, splits: Splits, say: Say) -> Splits:
         held, how = _held_out(card, frames, videos, run_length)
         if held:
             splits["train"], splits[name] = _divided(frames, held)
-            say(f"The source has no {name} split: holding out {len(held):,} training frames, {how}.")
+            say(f"Holding out {len(held):,} frames, {how}, to make a {name} split.")
     return splits
 
 

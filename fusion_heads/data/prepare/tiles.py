@@ -9,6 +9,8 @@ import numpy as np
 from tqdm import tqdm
 
 from fusion_heads.compat.opencv import cv2
+from fusion_heads.data.io.headers import read_header
+from fusion_heads.data.io.images import read_image
 from fusion_heads.data.manifest import MASKS, VERSION, Manifest
 from fusion_heads.data.manifest_schema import Annotation, Image, ImageId
 from fusion_heads.data.prepare.masks import MaskFiles
@@ -123,13 +125,24 @@ def _cut_scene(
 
     def write_all(modality: str, pixels: np.ndarray) -> None:
         for number, (frame, window) in enumerate(zip(frames, windows, strict=True), first_id):
-            _write(frame, modality, window.crop(pixels, nearest=modality == MASKS), folder, number)
+            part = window.crop(pixels, nearest=modality == MASKS)
+            if modality in scenes.modalities and part.shape[2] < scenes.modalities[modality]["channels"]:
+                part = part.repeat(3, axis=2)
+            _write(frame, modality, part, folder, number)
 
     for modality in scenes.modalities:  # one at a time, because a scene can take gigabytes
-        write_all(modality, scenes.read(scene, modality))
+        write_all(modality, _read_scene(scenes, scene, modality))
     if masks:
         write_all(MASKS, masks.read(scene["name"], (scene["height"], scene["width"])))
     return frames
+
+
+def _read_scene(scenes: Manifest, scene: Image, modality: str) -> np.ndarray:
+    """A grey scene among colour ones keeps its one channel until it is cut, which takes a third of the memory."""
+    source = scenes.source(scene, modality)
+    if source["path"] and "bands" not in source and read_header(source["path"]).channels == 1:
+        source["channels"] = 1
+    return read_image(**source)
 
 
 def _write(frame: Image, modality: str, pixels: np.ndarray, folder: Path, number: int) -> None:
@@ -155,6 +168,9 @@ def _in_frame(labels: list[Annotation], frame: Image) -> Iterator[Annotation]:
         annotation["image_id"] = frame["id"]
         annotation["bbox"] = [x, y, w, h]
         annotation["area"] = round(w * h, 3)
+        if "segmentation" in annotation:
+            polygons = (np.reshape(polygon, (-1, 2)) - window.box[:2] for polygon in annotation["segmentation"])
+            annotation["segmentation"] = [(points * window.scale[:2]).round(3).ravel().tolist() for points in polygons]
         if is_cut_short[index]:
             annotation["iscrowd"] = 1
         yield annotation

@@ -18,12 +18,12 @@ from fusion_heads.compat.checkpoints import drop_logs, load_from_safe
 from fusion_heads.compat.command_line import as_given, command_line
 from fusion_heads.compat.devices import check_cuda
 from fusion_heads.compat.distributed import start_on_cpu
-from fusion_heads.compat.private import mark_loaded, set_start
+from fusion_heads.compat.private import drop_validation, mark_loaded, set_start
 from fusion_heads.data.manifest import Manifest, load_manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import replacing
 from fusion_heads.models.backbones.multi_stream import FusionBackbone
-from fusion_heads.models.configs import read_config
+from fusion_heads.models.configs import dataset_of, read_config
 from fusion_heads.models.engine.caps import Caps
 from fusion_heads.models.engine.checkpoints import load_weights, restore
 from fusion_heads.models.engine.divergence import DivergenceHook
@@ -111,6 +111,9 @@ class FusionRunner(Runner):
         manifests = _manifests(self.train_dataloader.dataset)
         self.inputs = config_inputs(self.cfg, "train", next(iter(manifests), None))
         self.recipe = training_recipe(self.cfg, manifests)
+        if manifests and self._lacks_validation(manifests[0]):
+            self.logger.info(f"{manifests[0].path.parent} has no held-out frames, so nothing is scored in training.")
+            drop_validation(self)
         with self.checkpoint_folder.held():
             self._choose_start(self.recipe)
             self.dump_config()
@@ -148,6 +151,12 @@ class FusionRunner(Runner):
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
         with replacing(Path(out_dir, filename)) as scratch:
             super().save_checkpoint(str(scratch.parent), scratch.name, *args, **kwargs)
+
+    def _lacks_validation(self, train: Manifest) -> bool:
+        """Whether the config validates on the training dataset's own val split, and that has none."""
+        training, validation = (dataset_of(self.cfg, split) for split in ("train", "val"))
+        is_own = all(training.get(key) == validation.get(key) for key in ("name", "data_root"))
+        return is_own and validation.get("split") == "val" and not train.path.with_name("val.json").exists()
 
     def _choose_start(self, recipe: Recipe) -> None:
         """Resume the named checkpoint or the folder's newest, or else begin from the initial weights."""

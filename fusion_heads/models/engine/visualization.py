@@ -19,7 +19,14 @@ from fusion_heads.config_files import streams_of
 from fusion_heads.models.channels import split_modalities
 from fusion_heads.models.detectors.fusion_detector import preprocessor_config, used_modalities
 from fusion_heads.models.detectors.instances import to_detections
-from fusion_heads.visualization.panels import Mark, check_replaceable, detection_marks, draw_panels, write_picture
+from fusion_heads.visualization.panels import (
+    Mark,
+    check_replaceable,
+    detection_marks,
+    draw_panels,
+    overlay,
+    write_picture,
+)
 
 
 def browse(cfg: Config, out: Path, split: str, count: int) -> list[Path]:
@@ -44,7 +51,10 @@ def browse(cfg: Config, out: Path, split: str, count: int) -> list[Path]:
         marks = _label_marks(sample, dataset.metainfo["classes"])
         if scales_labels:
             marks = _on_resized_frame(marks, sample)
-        write_picture(path, draw_panels(preprocessor.restored(batch["inputs"][0]), marks))
+        images = preprocessor.restored(batch["inputs"][0])
+        if len(images) > 1:
+            images[" + ".join(images)] = overlay(list(images.values()))
+        write_picture(path, draw_panels(images, marks))
     return paths
 
 

@@ -8,10 +8,12 @@ from trees import write_dota
 
 from fusion_heads.cli.main import main
 from fusion_heads.data.io.detections import save_detections
+from fusion_heads.data.manifest import load_manifest
 from fusion_heads.data.prepare.card import load_card
 from fusion_heads.data.prepare.pipeline import prepare
 from fusion_heads.data.tiling import Tiling, to_scenes
 from fusion_heads.errors import InputError
+from fusion_heads.files import write_text
 from fusion_heads.metrics import Metric, read_labels
 from fusion_heads.structures.detections import Detections
 
@@ -109,7 +111,6 @@ def test_label_images_and_one_image_for_each_class_give_the_same_masks(scenes, t
             np.full((480, 640, 3), (1, 2, 3), np.uint8),
             "unknown value 3,2,1 at x 0, y 0",
         ),
-        ("masks/P1002_instance_color_RGB.png", None, "no mask for P1002"),
         ("labelTxt/P1002.txt", "gsd:1\n0 0 9 0 9 9 0 ship 0", r"P1002\.txt:2: expected x1"),
         ("labelTxt/P1002.txt", "gsd:1\n12", r"P1002\.txt:2: has 1 values"),
         ("labelTxt/P1002.txt", "<a>\n" * 9, r"P1002\.txt:4: has 1 values"),
@@ -121,11 +122,73 @@ def test_bad_input_is_named_and_the_earlier_frames_stay(scenes, tmp_path, file, 
     prepare(WHOLE, scenes, tmp_path / "out")
     before, path = sorted((tmp_path / "out").rglob("*")), scenes / "val" / file
     path.unlink()
-    if content is not None:
-        path.write_text(content) if isinstance(content, str) else cv2.imwrite(str(path), content)
+    path.write_text(content) if isinstance(content, str) else cv2.imwrite(str(path), content)
     with pytest.raises(InputError, match=message):
         prepare(WHOLE, scenes, tmp_path / "out")
     assert sorted((tmp_path / "out").rglob("*")) == before
+
+
+def test_scenes_that_isaid_lacks_are_left_out_unless_it_lacks_most(scenes, tmp_path, capsys):
+    (scenes / "train/masks/P0001_instance_color_RGB.png").unlink()
+    assert [image["scene"] for image in prepare(WHOLE, scenes, tmp_path / "out")["train"].images] == ["P0000", "P0002"]
+    assert "Leaving out 1 train frame(s) that have no mask, such as P0001" in capsys.readouterr().out
+    (scenes / "train/masks/P0002_instance_color_RGB.png").unlink()
+    with pytest.raises(InputError, match="no mask for P0001"):
+        prepare(WHOLE, scenes, tmp_path / "out")
+
+
+def as_downloaded(scenes):
+    """Version 1.5 has the first object of each scene, and only version 2.0 has the last training scene."""
+    for split in ("train", "val"):
+        for number, path in enumerate(sorted(scenes.glob(f"{split}/images/*.png"))):
+            part = path.parent / f"part{number + 1}/images"
+            part.mkdir(parents=True)
+            path.rename(part / path.name)
+            lines = (scenes / split / f"labelTxt/{path.stem}.txt").read_text().splitlines()
+            versions = {"1.0/labelTxt": lines, f"1.5/DOTA-v1.5_{split}": lines[:3], f"1.5/DOTA-v1.5_{split}_hbb": []}
+            if path.stem == "P0002":
+                versions = {}
+            for folder, own in (versions | {f"2.0/DOTA-v2.0_{split}": lines}).items():
+                write_text(scenes / split / f"labelTxt-v{folder}/{path.stem}.txt", "\n".join(own))
+        shutil.rmtree(scenes / split / "labelTxt")
+
+
+def test_the_download_is_read_from_its_parts_in_the_chosen_version(scenes, tmp_path, capsys):
+    def train(*options):
+        assert main(["prepare", "dota", str(scenes), "--out", str(tmp_path / "out"), "--tile", "640", *options]) == 0
+        return load_manifest(tmp_path / "out", "train")
+
+    flat = train().labels_digest()
+    as_downloaded(scenes)
+    assert len(train().images) == 2
+    assert "Using --option labels=labelTxt-v1.0. The source also has labelTxt-v1.5, " in capsys.readouterr().out
+    assert len(train("--option", "labels=labelTxt-v1.5").coco["annotations"]) == 2
+    assert train("--option", "labels=labelTxt-v2.0").labels_digest() == flat
+    assert main(["prepare", "dota", str(scenes), "--out", str(tmp_path / "out"), "--option", "labels=labelTxt"]) != 0
+
+
+@pytest.mark.parametrize("card", [TILED, WHOLE])
+def test_a_grey_scene_gives_the_frames_of_its_colour_copy(card, scenes, tmp_path):
+    path, frames = str(scenes / "train/images/P0000.png"), []
+    grey = cv2.imread(path, cv2.IMREAD_GRAYSCALE)
+    for scene in (grey, np.dstack([grey] * 3)):
+        cv2.imwrite(path, scene)
+        train = prepare(card, scenes, tmp_path / "out")["train"]
+        frames.append(train.read(train.images[0], "rgb"))
+    assert (frames[0] == frames[1]).all()
+
+
+def test_polygons_follow_their_frames_and_leave_the_digest_alone(scenes, tmp_path):
+    (scenes / "train/labelTxt/P0000.txt").write_text("300 100 340 140 300 180 260 140 ship 0")
+    assert prepare(WHOLE, scenes, tmp_path)["train"].coco["annotations"][0]["segmentation"] == [
+        [150, 50, 170, 70, 150, 90, 130, 70]
+    ]
+    train = prepare(TILED, scenes, tmp_path)["train"]
+    assert train.coco["annotations"][1]["segmentation"] == [[160, 100, 200, 140, 160, 180, 120, 140]]
+    digest = train.labels_digest()
+    for row in train.coco["annotations"]:
+        del row["segmentation"]
+    assert train.labels_digest() == digest
 
 
 def test_scenes_without_masks_are_prepared_with_a_notice(scenes, tmp_path, capsys):

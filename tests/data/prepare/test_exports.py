@@ -7,6 +7,7 @@ import pytest
 import yaml
 from small_source import HEIGHT, WIDTH, names
 
+from fusion_heads.data.io.pairing import pair_inputs
 from fusion_heads.data.prepare.exports import load_card_for
 from fusion_heads.data.prepare.pipeline import prepare
 from fusion_heads.errors import InputError
@@ -147,6 +148,12 @@ def test_one_file_is_not_paired_with_frames_of_two_splits(small):
     with pytest.raises(InputError, match=r"thermal/a\.png: fits both train/.* and valid/"):
         prepared(small)
     assert not small.out.exists()
+
+
+def test_predict_pairs_one_exported_split_with_the_second_sensors_whole_folder(small):
+    roboflow(small)
+    frames = pair_inputs({"thermal": small.root / "thermal", "rgb": small.root / "valid/images"})
+    assert {name: files["thermal"].name for name, files in frames.items()} == {"c": "c.png"}
 
 
 def test_a_folder_that_is_no_export_asks_for_the_labels(small):

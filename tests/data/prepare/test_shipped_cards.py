@@ -9,7 +9,9 @@ import pytest
 from small_source import names
 from trees import TREES
 
-from fusion_heads.data.prepare.card import load_card
+from fusion_heads.cli.main import main
+from fusion_heads.data.manifest import load_manifest
+from fusion_heads.data.prepare.exports import load_card_for
 from fusion_heads.data.prepare.pipeline import prepare
 from fusion_heads.errors import InputError
 from fusion_heads.metrics import Metric, read_labels
@@ -17,7 +19,7 @@ from fusion_heads.structures.detections import Detections
 
 
 def prepared(name, source, out, **options):
-    return prepare(load_card(name, options), source, out)
+    return prepare(load_card_for(name, source, options), source, out)
 
 
 @pytest.fixture
@@ -58,6 +60,42 @@ def test_kaists_label_formats_agree_and_the_choice_is_recorded(tree, tmp_path):
     only = prepared("kaist", source, tmp_path / "few", train_list="labelled", train_labels="sanitized")["train"]
     assert names(only) == ["set00/V000/I00001"]
     assert [(a["bbox"], a["iscrowd"], a["occlusion"]) for a in only.coco["annotations"]] == [([9, 9, 20, 50], 1, 2)]
+
+
+def test_kaists_paired_labels_need_no_lists_and_no_options(tree, tmp_path):
+    source = tree("kaist", frames=1)
+    for folder in ("imageSets", "annotations-xml-new", "annotations-bbgt"):
+        shutil.rmtree(source / folder)
+    for image in list(source.glob("images/*/*/*/*.jpg")):
+        if image.parts[-4] == "set06":
+            image = shutil.copy(image, image.with_stem("I00019"))
+        x = 10 if image.parent.name == "lwir" else 14
+        for name in {"I00000.txt", f"{image.stem}.txt"}:
+            path = source / "annotations_paired" / image.parent.relative_to(source / "images") / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"% bbGt version=3\nperson {x} 9 20 50 0 0 0 0 0 0 0\n")
+    for options, x in (({}, 10), ({"paired_side": "visible"}, 14)):
+        splits = prepared("kaist", source, tmp_path / "out", **options)
+        assert [len(manifest.images) for manifest in splits.values()] == [2, 2, 1]
+        assert splits["test"].names.frames == {0: "set06/V000/I00019"}
+        assert {row["bbox"][0] for row in splits["train"].coco["annotations"]} == {x}
+        assert splits["train"].coco["info"]["options"]["train_labels"] == "annotations_paired"
+
+
+def test_kaists_sanitized_labels_are_found_and_a_longer_list_is_named(tree, tmp_path):
+    source = tree("kaist")
+    (source / "annotations-xml-new").rename(source / "annotations-xml-new-sanitized")
+    (source / "annotations-xml-new-sanitized/set00/V000/I00001.xml").unlink()
+    with pytest.raises(InputError, match="--option train_list=labelled"):
+        prepared("kaist", source, tmp_path / "out")
+    splits = prepared("kaist", source, tmp_path / "out", train_list="labelled")
+    assert [len(manifest.images) for manifest in splits.values()] == [3, 4, 4]
+
+
+def test_no_holdout_keeps_every_training_frame(tree, tmp_path):
+    assert main(["prepare", "kaist", str(tree("kaist", frames=1)), "--out", str(tmp_path), "--no-holdout"]) == 0
+    assert len(load_manifest(tmp_path, "train").images) == 4
+    assert not (tmp_path / "val.json").exists()
 
 
 def test_kaists_test_frames_count_from_0_in_the_order_of_their_list(tree, tmp_path):
@@ -118,7 +156,9 @@ def test_lists_that_overlap_or_name_a_missing_frame_are_refused(tree, tmp_path):
 
 def test_flir_v1_brings_rgb_onto_thermal_and_keeps_frames_without_it(tree, tmp_path, capsys):
     test = prepared("flir-v1", tree("flir-v1"), tmp_path / "out")["test"]
-    assert [image["tags"] for image in test.images] == [[], ["no-rgb"], ["no-rgb"], []]
+    assert [image["tags"] for image in test.images] == [[], ["no-rgb"], [], []]
+    assert test.read(test.images[2], "rgb").shape == (512, 640, 3)
+    assert test.read(test.images[2], "rgb").any()
     assert not test.read(test.images[1], "rgb").any()
     rgb, thermal = (test.read(test.images[0], name).max(axis=2).astype(np.float32) for name in ("rgb", "thermal"))
     assert np.abs(cv2.phaseCorrelate(cv2.blur(rgb, (9, 9)), cv2.blur(thermal, (9, 9)))[0]).max() < 2
@@ -168,6 +208,11 @@ def test_m3fd_as_its_toolkit_lays_it_out(tree, tmp_path):
     splits = prepared("m3fd", source, tmp_path / "out")
     assert {split: names(one) for split, one in splits.items()} == {"train": ["00000", "00002"], "test": ["00001"]}
     assert splits["test"].classes[splits["test"].coco["annotations"][0]["category_id"] - 1] == "Lamp"
+
+    (source / "meta/train.txt").write_text("00000.png\n")
+    (source / "meta/test.txt").write_text("00002.png\n")
+    splits = prepared("m3fd", source, tmp_path / "three")
+    assert [names(manifest) for manifest in splits.values()] == [["00000"], ["00001"], ["00002"]]
 
 
 def test_real_kaist_frames_have_the_evaluation_labels_in_every_format(real_data, tmp_path):

@@ -20,5 +20,5 @@ def read_boxes(path: Path, frame: LabelledFrame) -> list[Label]:
             )
         corners = numbers(where, fields[:8], _EXPECTED)
         difficult = any(numbers(where, fields[9:], _EXPECTED))
-        labels.append(Label(where, fields[8], outline_bounds(corners), difficult))
+        labels.append(Label(where, fields[8], outline_bounds(corners), difficult, polygon=corners))
     return labels

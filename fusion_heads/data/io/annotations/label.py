@@ -21,6 +21,7 @@ class Label(NamedTuple):
     box: tuple[float, ...]  # x1, y1, x2, y2 in pixels, not yet clipped to the image
     ignore: bool = False
     occlusion: int = 0
+    polygon: Sequence[float] = ()  # x1, y1, x2, y2, x3, y3 and so on, in pixels
 
 
 def numbers(where: str, values: Sequence[Any], expected: str, count: int | None = None) -> list[float]:
