@@ -17,6 +17,7 @@ COMMANDS = {
     "bench": "train, predict, fuse and score a study; resumes",
     "report": "write RESULTS.md from the records",
     "predict": "run a trained detector on files or folders",
+    "export": "write a trained detector as an ONNX file",
     "browse": "draw what a config feeds its model",
     "sweep": "score a trained detector with one sensor dark, noisy or shifted",
     "fuse": "fuse the detections of several detectors",

@@ -60,7 +60,7 @@ class Predictor:
             check_cuda()
         with DefaultScope.overwrite_default_scope("mmdet"):
             self.model = MODELS.build(cfg.model)
-            self._pipeline = Compose(dataset_of(cfg, "test")["pipeline"])
+            self.pipeline = Compose(dataset_of(cfg, "test")["pipeline"])
         _, inputs = restore(self.model, str(checkpoint), config_inputs(cfg, "test"), allowed_changes(cfg))
         self.model.to(device or get_device()).eval()
         self.classes: tuple[str, ...] = self.model.classes
@@ -149,7 +149,7 @@ class Predictor:
 
     def _batch(self, images: Images, window: Window) -> dict[str, Any]:
         cropped = {name: window.crop(image, nearest=name == "maps") for name, image in images.items()}
-        return pseudo_collate([self._pipeline({"images": cropped, "instances": []})])
+        return pseudo_collate([self.pipeline({"images": cropped, "instances": []})])
 
     @torch.no_grad()
     def _detect(self, name: str, frame: LoadedFrame) -> tuple[Detections, float | None]:

@@ -4,8 +4,6 @@ All start as the mean of the streams, so that pretrained layers after them meet 
 also have `mean_of` and `break_symmetry`, as `ConcatMerge` does, and the backbone calls them if it has.
 """
 
-import math
-
 import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS
@@ -65,9 +63,10 @@ class GateMerge(nn.Module):
 
     def forward(self, features: list[Tensor]) -> Tensor:
         stacked = torch.cat(features, dim=1)
-        by_stream = (len(features), -1)
-        gates = self.gate(stacked).permute(0, 2, 3, 1).unflatten(3, by_stream)  # [B, H, W, streams, C]
-        maps = stacked.permute(0, 2, 3, 1).unflatten(3, by_stream)
+        batch, _, height, width = stacked.shape
+        by_stream = (batch, height, width, len(features), -1)
+        gates = self.gate(stacked).permute(0, 2, 3, 1).view(by_stream)
+        maps = stacked.permute(0, 2, 3, 1).view(by_stream)
         return (gates.softmax(dim=3) * maps).sum(dim=3).permute(0, 3, 1, 2)
 
 
@@ -93,11 +92,11 @@ class AttentionMerge(nn.Module):
     def forward(self, features: list[Tensor]) -> Tensor:
         batch, _, height, width = features[0].shape
         size = self.window
-        rows, columns = math.ceil(height / size), math.ceil(width / size)
+        rows, columns = (height + size - 1) // size, (width + size - 1) // size  # math.ceil would not export
         queries, keys, values = [], [], []
         for project, maps in zip(self.project, features, strict=True):
             cells = project(maps.permute(0, 2, 3, 1))
-            cells = F.pad(cells, (0, 0, 0, -width % size, 0, -height % size))
+            cells = F.pad(cells, (0, 0, 0, columns * size - width, 0, rows * size - height))
             cells = cells.view(batch, rows, size, columns, size, 3, self.heads, -1)
             cells = cells.permute(5, 0, 1, 3, 6, 2, 4, 7)  # [3, B, rows, columns, heads, size, size, C]
             query, key, value = cells.reshape(3, batch * rows * columns, self.heads, size**2, -1)
@@ -111,7 +110,7 @@ class AttentionMerge(nn.Module):
             other_keys = torch.cat(keys[:own] + keys[own + 1 :], dim=2)
             other_values = torch.cat(values[:own] + values[own + 1 :], dim=2)
             gathered.append(F.scaled_dot_product_attention(query, other_keys, other_values))
-        cells = torch.cat(gathered, dim=1).unflatten(2, (size, size)).unflatten(0, (batch, rows, columns))
+        cells = torch.cat(gathered, dim=1).view(batch, rows, columns, len(features) * self.heads, size, size, -1)
         cells = cells.permute(0, 1, 4, 2, 5, 3, 6)  # [B, rows, size, columns, size, streams * heads, C]
         cells = cells.reshape(batch, rows * size, columns * size, -1)
         return self.mean(features) + self.out(cells[:, :height, :width]).permute(0, 3, 1, 2)
