@@ -1,7 +1,9 @@
 """Building shipped models and batches for tests."""
 
 import itertools
+from pathlib import Path
 
+import mmdet
 import pytest
 import torch
 from mmdet.registry import DATASETS, MODELS
@@ -13,6 +15,7 @@ from fusion_heads import shipped
 from fusion_heads.models.engine.runner import FusionRunner
 
 CONFIGS = shipped.ROOT / "mm_configs"
+STOCK = Path(mmdet.__file__).parent / ".mim" / "configs"
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")),

@@ -5,7 +5,19 @@ import graphlib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ["compat", "structures", "data", "maps", "metrics", "late", "visualization", "models", "study", "cli"]
+PACKAGES = [
+    "compat",
+    "structures",
+    "data",
+    "stock",
+    "maps",
+    "metrics",
+    "late",
+    "visualization",
+    "models",
+    "study",
+    "cli",
+]
 
 
 def imports():

@@ -16,8 +16,10 @@ UNKNOWN = "?"  # a setting that cannot be told here, such as the hash of data th
 # What each of our registered classes does. A recipe holds these words, so that renaming a class retrains nothing.
 ROLES = {
     "AttentionMerge": "merge by attention",
+    "Colour": "change one sensor's colours",
     "ConcatMerge": "merge by concatenation",
     "FusionDetector": "one detector",
+    "GainJitter": "jitter one sensor's gain",
     "GateMerge": "merge by a gate",
     "IgnoreAwareAssigner": "assign around ignore regions",
     "LateFusion": "several detectors",
@@ -28,7 +30,13 @@ ROLES = {
     "PackModalities": "stack the modalities",
     "PosteriorBBoxHead": "box head with posteriors",
     "ProbabilityMaps": "make maps from masks",
+    "RandomMisregistration": "move one sensor",
     "Registered": "one geometry for all modalities",
+    "RegisteredCachedMixUp": "blend with a recent frame",
+    "RegisteredCachedMosaic": "tile with recent frames",
+    "RegisteredMixUp": "blend with another frame",
+    "RegisteredMosaic": "tile with other frames",
+    "RegisteredRandomAffine": "warp all modalities",
     "SensorFault": "spoil a sensor",
     "SumMerge": "merge by a sum",
 }

@@ -10,7 +10,7 @@ from mmdet.registry import MODELS
 from torch import Tensor
 
 from fusion_heads.errors import InputError
-from fusion_heads.models.channels import Layout, sensor_layout, split_modalities
+from fusion_heads.models.channels import Layout, normalisation, sensor_layout, split_modalities
 
 
 @MODELS.register_module()
@@ -18,11 +18,20 @@ class ModalityPreprocessor(DetDataPreprocessor):
     """Stacks the `sensors` in their order: name -> `mean`, `std` and, optionally, `bgr_to_rgb`.
 
     Statistics are given in the order after `bgr_to_rgb`. Padding is zero after normalisation.
+    `weights_expect` is as in `normalisation`, and `batch_augments` as in `DetDataPreprocessor`.
     In training, each frame has one modality, chosen at random, turned black with probability `dropout`.
     """
 
-    def __init__(self, sensors: dict[str, dict], pad_size_divisor: int = 32, dropout: float = 0) -> None:
-        super().__init__(pad_size_divisor=pad_size_divisor, non_blocking=True)
+    def __init__(
+        self,
+        sensors: dict[str, dict],
+        pad_size_divisor: int = 32,
+        dropout: float = 0,
+        weights_expect: dict[str, Any] | None = None,
+        batch_augments: list[dict[str, Any]] | None = None,
+    ) -> None:
+        super().__init__(pad_size_divisor=pad_size_divisor, non_blocking=True, batch_augments=batch_augments)
+        sensors = normalisation(sensors, weights_expect)
         if not 0 <= dropout <= 1 or (dropout and len(sensors) < 2):
             raise InputError("model.data_preprocessor.dropout must be from 0 to 1, and needs two modalities or more.")
         self.sensors = sensors

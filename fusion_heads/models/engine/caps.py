@@ -17,7 +17,8 @@ class Caps:
             limits = getattr(detector, "test_cfg", None) or {}
             if isinstance(limits.get("rcnn"), dict):
                 limits, self._key = limits["rcnn"], "model.test_cfg.rcnn.max_per_img"
-            if limits.get("max_per_img", 0) > 0:
+            # A DETR has no threshold, and always gives its best `max_per_img`.
+            if limits.get("max_per_img", 0) > 0 and "score_thr" in limits:
                 self._caps[name] = limits["max_per_img"]
 
     def cut_score(self, sample: dict[str, Any]) -> float | None:

@@ -27,10 +27,14 @@ def restore(model: nn.Module, location: str, given: Inputs, allowed: Collection[
     checkpoints = load_weights(model, location, fine_tune=False)
     trained = {own: checkpoint_inputs(own, checkpoint) for own, checkpoint in checkpoints.items()}
     inputs = reconciled(given, trained, allowed)
+    use_statistics(model, inputs)
+    return checkpoints.get(location, {}), inputs
+
+
+def use_statistics(model: nn.Module, inputs: Inputs) -> None:
     for module in model.modules():
         if isinstance(module, ModalityPreprocessor):
             _use_statistics(module, inputs)
-    return checkpoints.get(location, {}), inputs
 
 
 def load_weights(model: nn.Module, location: str, fine_tune: bool) -> dict[str, Checkpoint]:

@@ -17,6 +17,7 @@ from fusion_heads.data.manifest import Manifest
 from fusion_heads.data.tiling import Tiling
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_format, format_header
+from fusion_heads.models.channels import normalisation
 from fusion_heads.models.configs import dataset_of, plain
 from fusion_heads.models.datasets.transforms.maps import MapOptions
 from fusion_heads.schema import Schema, validated
@@ -51,6 +52,7 @@ def config_inputs(cfg: Any, split: str, manifest: Manifest | None = None) -> Inp
     """What a config feeds its model on a split. Only the split's manifest tells the formats and the tiling."""
     model, dataset = cfg["model"], dataset_of(cfg, split)
     sensors = {name: model["sensors"][name] for stream in streams_of(model) for name in stream}
+    sensors = normalisation(sensors, model["data_preprocessor"].get("weights_expect"))
     tested = [dataset_of(cfg, name) for name in (("val", "test") if split == "train" else (split,))]
     inputs = Inputs(
         dataset=dataset.get("name"),

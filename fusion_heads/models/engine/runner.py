@@ -7,8 +7,8 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.dist import broadcast, get_rank, is_distributed, master_only
-from mmengine.hooks import Hook
-from mmengine.model import is_model_wrapper
+from mmengine.hooks import EMAHook, Hook
+from mmengine.model import is_model_wrapper, revert_sync_batchnorm
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner, set_random_seed
 from torch import nn
@@ -25,7 +25,7 @@ from fusion_heads.files import replacing
 from fusion_heads.models.backbones.multi_stream import FusionBackbone
 from fusion_heads.models.configs import dataset_of, read_config
 from fusion_heads.models.engine.caps import Caps
-from fusion_heads.models.engine.checkpoints import load_weights, restore
+from fusion_heads.models.engine.checkpoints import load_weights, restore, use_statistics
 from fusion_heads.models.engine.divergence import DivergenceHook
 from fusion_heads.models.engine.inputs import Inputs, allowed_changes, config_inputs
 from fusion_heads.models.engine.loaders import tuned_loader
@@ -86,6 +86,7 @@ class FusionRunner(Runner):
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
         if self.distributed and get_device() == "cpu" and model_wrapper_cfg is None:
+            model = revert_sync_batchnorm(model)  # it needs a GPU
             unused = self.cfg.get("find_unused_parameters", False)
             model_wrapper_cfg = {"device_ids": None, "broadcast_buffers": False, "find_unused_parameters": unused}
         return super().wrap_model(model_wrapper_cfg, model)
@@ -128,15 +129,25 @@ class FusionRunner(Runner):
         return super().test()
 
     def load_checkpoint(self, filename: str, map_location: Any = "cpu") -> dict[str, Any]:
-        if self._split == "train" and not self.cfg.get("resume"):
-            checkpoint = load_weights(self.detector, filename, fine_tune=True).get(filename, {})
-        elif self._split == "train":
+        resuming = self._split == "train" and self.cfg.get("resume")
+        inputs = None
+        if resuming:
             checkpoint = self._restore_to_resume(filename)
+            inputs = self.inputs
+        elif self._split == "train":
+            checkpoint = load_weights(self.detector, filename, fine_tune=True).get(filename, {})
         else:
             manifests = _manifests(getattr(self, f"{self._split}_dataloader").dataset)
             given = config_inputs(self.cfg, self._split, next(iter(manifests), None))
-            checkpoint, _ = restore(self.detector, filename, given, allowed_changes(self.cfg))
+            checkpoint, inputs = restore(self.detector, filename, given, allowed_changes(self.cfg))
+        # EMAHook fills its own copy of the model from this key, which may be missing or made for another model.
+        checkpoint["state_dict"] = self.detector.state_dict()
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+        for hook in self.hooks:
+            if isinstance(hook, EMAHook) and inputs is not None:
+                use_statistics(hook.ema_model, inputs)
+        if resuming:  # EMAHook has taken the averaged weights, and put those that were being trained in their place
+            self.detector.load_state_dict(checkpoint["state_dict"])
         mark_loaded(self)
         self.logger.info(f"Loaded {filename}")
         return checkpoint

@@ -12,10 +12,11 @@ from mmdet.structures import DetDataSample
 from mmdet.structures.bbox import get_box_tensor
 from mmengine.config import Config
 from mmengine.dataset import pseudo_collate
+from mmengine.logging import MessageHub
 from mmengine.registry import DefaultScope
 from mmengine.runner import set_random_seed
 
-from fusion_heads.config_files import streams_of
+from fusion_heads.config_files import dataset_of, streams_of
 from fusion_heads.models.channels import split_modalities
 from fusion_heads.models.detectors.fusion_detector import preprocessor_config, used_modalities
 from fusion_heads.models.detectors.instances import to_detections
@@ -28,6 +29,8 @@ from fusion_heads.visualization.panels import (
     write_picture,
 )
 
+_WARM_UP = 4  # frames that a cached mosaic lets by before it has enough to mix
+
 
 def browse(cfg: Config, out: Path, split: str, count: int) -> list[Path]:
     """Draw frames from across a split, after augmentation, padding and dropout, with normalisation undone."""
@@ -38,13 +41,16 @@ def browse(cfg: Config, out: Path, split: str, count: int) -> list[Path]:
         preprocessor = MODELS.build(preprocessor_config(cfg.model.data_preprocessor, cfg.model.sensors, used))
     training = split == "train"
     # Training takes the labels as they come, so its pictures show them so, even where a pipeline misplaces them.
-    scales_labels = not training and _loads_labels_last(dataset_cfg.pipeline)
+    scales_labels = not training and _loads_labels_last(dataset_of(cfg, split)["pipeline"])
 
     indices = np.linspace(0, len(dataset) - 1, min(count, len(dataset))).round().astype(int).tolist()
     paths = [out / _picture_name(dataset.get_data_info(index)) for index in indices]
     for path in paths:
         check_replaceable(path)
+    MessageHub.get_current_instance().update_info("iter", 0)  # batch_augments ask for it
     set_random_seed(cfg.randomness.seed)
+    for index in np.random.default_rng(0).integers(len(dataset), size=_WARM_UP if training else 0):
+        dataset[int(index)]
     for index, path in zip(indices, paths, strict=True):
         batch = preprocessor(pseudo_collate([dataset[index]]), training)
         sample = batch["data_samples"][0]

@@ -6,13 +6,15 @@ import torch
 from detectors import CONFIGS, DEVICES, batch, build, config
 from mmengine.optim import build_optim_wrapper
 
-from fusion_heads.config_files import streams_of
+from fusion_heads.config_files import dataset_of, streams_of
 from fusion_heads.data.prepare.card import load_card
 from fusion_heads.models.detectors.instances import to_detections
 
 SHIPPED = sorted(f"{path.parent.name}/{path.stem}" for path in CONFIGS.glob("[!_]*/*.py"))
 # The rest differ from one of these by their data or their rule. benchmark/smoke.py runs those of paper size.
-STEPPED = [name for name in SHIPPED if name.startswith(("demo", "msrs")) and not re.search("late_[pab].*r50", name)]
+# tests/stock trains those that come from a stock config.
+ELSEWHERE = "late_[pab].*r50|_(rtmdet|yolox|dino|detr|cascade|strong|robust)"
+STEPPED = [name for name in SHIPPED if name.startswith(("demo", "msrs")) and not re.search(ELSEWHERE, name)]
 
 
 def smoke(name):
@@ -35,7 +37,7 @@ def test_every_other_config_agrees_with_its_card(name):
     assert (cfg.model.classes, cfg.test_evaluator.get("metric", "coco")) == (card.classes, card.metric)
     channels = {key: modality.channels for key, modality in card.modalities.items()}
     for split in ("train", "val", "test"):
-        dataset = cfg[f"{split}_dataloader"].dataset
+        dataset = dataset_of(cfg, split)
         assert (dataset.name, dataset.split) == (card.name, split)
         maps = {"maps": len(dataset.maps.get("classes", card.classes))} if "maps" in dataset else {}
         for stream in streams_of(cfg.model):

@@ -12,6 +12,7 @@ from fusion_heads.errors import InputError
 from fusion_heads.maps.misalignment import CONDITIONS, SENSOR_FAULTS
 from fusion_heads.maps.shifts import random_shift, shifted
 from fusion_heads.models.datasets.transforms import Results
+from fusion_heads.models.datasets.transforms.pixels import as_dtype
 
 
 @TRANSFORMS.register_module()
@@ -38,11 +39,8 @@ class SensorFault(BaseTransform):
         elif self.fault == "shifted":
             spoiled = shifted(image, *random_shift(rng, self.shift * image.shape[1]))
         else:
-            spoiled = image + rng.standard_normal(image.shape, np.float32) * self.sigma
-            if image.dtype.kind != "f":
-                limits = np.iinfo(image.dtype)
-                spoiled = spoiled.round().clip(limits.min, limits.max)
-        results["images"][self.modality] = spoiled.astype(image.dtype)
+            spoiled = as_dtype(image + rng.standard_normal(image.shape, np.float32) * self.sigma, image.dtype)
+        results["images"][self.modality] = spoiled
         return results
 
 

@@ -17,8 +17,10 @@ from fusion_heads.compat.opencv import cv2
 from fusion_heads.data.manifest import MASKS
 from fusion_heads.errors import InputError
 from fusion_heads.models.datasets.transforms import Results
+from fusion_heads.models.datasets.transforms.pixels import Fill, padding_for
 
 _INSIDE = 1e4  # unlike any value that a transform pads with
+_PLAIN = 60_000  # so far above any padding that even a trace of it shows
 _OUTSIDE = -9  # a coordinate that `cv2.remap` fills with zero
 
 
@@ -94,8 +96,17 @@ GEOMETRIC = (
     mmdet_transforms.TranslateX,
     mmdet_transforms.TranslateY,
 )
+# These can show what lies outside the frame.
+_PADDING = (
+    mmdet_transforms.Expand,
+    mmdet_transforms.FixShapeResize,
+    mmdet_transforms.GeomTransform,
+    mmdet_transforms.Pad,
+    mmdet_transforms.RandomAffine,
+    mmdet_transforms.RandomShift,
+)
 # These only choose among the transforms that they hold.
-_WRAPPERS = (
+WRAPPERS = (
     mmcv_transforms.Compose,
     mmcv_transforms.RandomApply,
     mmcv_transforms.RandomChoice,
@@ -111,47 +122,72 @@ class Registered(BaseTransform):
 
     Many of those fail or lose data at any other channel count, so they run on three channels at a time, with the
     same random numbers each time. That is right only for geometric transforms, so any other is refused. `geometric`
-    names further classes that the user vouches for. Changes `images` and whatever the transforms change.
+    names further classes that the user vouches for. `fill` gives a modality its own value for what lies outside the
+    frame; see `padding_for`. Changes `images` and whatever the transforms change.
     """
 
-    def __init__(self, transforms: list[Any], geometric: Sequence[str] = ()) -> None:
+    def __init__(self, transforms: list[Any], geometric: Sequence[str] = (), fill: Fill | None = None) -> None:
         self.transforms = Compose(transforms)
         self.geometric = [geometric] if isinstance(geometric, str) else list(geometric)
+        self.fill = fill or {}
+        self._pads = False
         self._check(self.transforms.transforms)
 
     def transform(self, results: Results) -> Results | None:
         numpy_state, python_state = np.random.get_state(), random.getstate()
         rest = {key: value for key, value in results.items() if key not in ("images", "instances")}
+
+        def replayed(picture: np.ndarray) -> Results:
+            np.random.set_state(numpy_state)
+            random.setstate(python_state)
+            return self.transforms(copy.deepcopy(rest) | {"img": picture})
+
         images = {}
         passes = []
         for name, image in results["images"].items():
             triples = [_coordinates(image)] if name == MASKS else _triples(image)
             moved_triples = []
             for triple in triples:
-                np.random.set_state(numpy_state)
-                random.setstate(python_state)
-                moved = self.transforms(copy.deepcopy(rest) | {"img": triple})
+                moved = replayed(triple)
                 if moved is None:
                     return None
                 moved_triples.append(moved.pop("img"))
                 passes.append(moved)
             whole = np.dstack(moved_triples) if len(moved_triples) > 1 else moved_triples[0]
             images[name] = _nearest(image, whole) if name == MASKS else whole[..., : image.shape[2]]
+        if paddings := self._paddings(results["images"]):
+            # Each transform names its padding in a way of its own, so a plain picture shows where it went.
+            plain = np.full((*image.shape[:2], 3), _PLAIN, np.uint16)
+            outside = replayed(plain)["img"][..., 0] < _PLAIN - 1
+            for name, value in paddings.items():
+                np.copyto(images[name], value, where=outside[..., None])
         if self.geometric:
             self._check_same_boxes(passes)
         return results | passes[-1] | {"images": images}
+
+    def _paddings(self, images: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """For each modality that cannot keep the transforms' own. Masks see to theirs."""
+        if not self._pads:
+            return {}
+        values = {name: padding_for(name, image, self.fill) for name, image in images.items() if name != MASKS}
+        return {name: value for name, value in values.items() if value is not None}
 
     def _check(self, transforms: Iterable[Any]) -> None:
         for transform in transforms:
             name = getattr(transform, "__name__", type(transform).__name__)
             if hasattr(transform, "get_indexes"):
-                raise InputError(f"Registered cannot apply {name}, which mixes several frames. Remove it.")
+                raise InputError(
+                    f"Registered cannot apply {name}, which mixes several frames. Mosaic, MixUp and their cached "
+                    "forms are steps of their own, such as RegisteredMosaic."
+                )
             # A subclass may do anything, so the class itself must be known.
-            if type(transform) not in GEOMETRIC + _WRAPPERS and name not in self.geometric:
+            if type(transform) not in GEOMETRIC + WRAPPERS and name not in self.geometric:
                 raise InputError(
                     f"Registered cannot apply {name}: it is not known to be geometric, and a change of colour would "
-                    f"spoil the other sensors. Remove it or, if it only moves pixels, add geometric=[{name!r}]."
+                    f"spoil the other sensors. Put it in Colour or, if it only moves pixels, add geometric=[{name!r}]."
                 )
+            if isinstance(transform, _PADDING):
+                self._pads = True
             self._check(getattr(transform, "transforms", ()))
             if isinstance(getattr(transform, "resize", None), BaseTransform):  # chosen by `resize_type`
                 self._check([transform.resize])
@@ -163,6 +199,14 @@ class Registered(BaseTransform):
                 f"{', '.join(self.geometric)} moved the modalities in different ways. A transform in Registered must "
                 "draw from numpy.random or random alone, and must not look at the pixels' values."
             )
+
+
+@TRANSFORMS.register_module()
+class RegisteredRandomAffine(Registered):
+    """`RandomAffine` in `Registered`, under a type of its own, by which YOLOX's hook can switch it off."""
+
+    def __init__(self, fill: Fill | None = None, **affine: Any) -> None:
+        super().__init__([mmdet_transforms.RandomAffine(**affine)], fill=fill)
 
 
 def _triples(image: np.ndarray) -> list[np.ndarray]:

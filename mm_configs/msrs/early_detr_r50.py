@@ -1,0 +1,3 @@
+_base_ = "../_base_/recipes/msrs_detr_r50.py"
+
+model = dict(streams=[["rgb", "thermal"]])

@@ -1,0 +1,3 @@
+_base_ = "../_base_/recipes/msrs_rtmdet_tiny.py"
+
+model = dict(streams=[["thermal"]])
