@@ -9,7 +9,7 @@ import numpy as np
 from fusion_heads.errors import InputError
 from fusion_heads.late.calibration.quality import Quality
 from fusion_heads.late.calibration.score_maps import ScoreMap, calibration_error, fit_score_map
-from fusion_heads.late.calibration.search import FOLDS, Search
+from fusion_heads.late.calibration.search import FOLDS, OptionSearch
 from fusion_heads.late.calibration.stored import Calibration
 from fusion_heads.late.calibration.validation import Validation, unfitted_maps
 from fusion_heads.late.registry import DEFAULT_RULE, RULES, Options, box_rules, find_rule
@@ -51,8 +51,8 @@ def calibrate(
     validation, calibration = _with_fitted_sources(truth, sources, metric, masks)
     names = rules or (box_rules() if masks is None else list(RULES))
     for_tuning, for_ranking = validation.sample(TUNING_BOXES), validation.sample(RANKING_BOXES)
-    tuning = Search(for_tuning, calibration, masks)
-    ranking = tuning if for_ranking is for_tuning else Search(for_ranking, calibration, masks)
+    tuning = OptionSearch(for_tuning, calibration, masks)
+    ranking = tuning if for_ranking is for_tuning else OptionSearch(for_ranking, calibration, masks)
 
     settled = {name: tuning.tuned(find_rule(name), fixed or {}) for name in names}
     qualities = {name: ranking.quality(find_rule(name), settled[name]) for name in names}
@@ -82,7 +82,7 @@ def calibrate_rule(
     validation, calibration = _with_fitted_sources(truth, sources, metric, masks)
     chosen, settled = find_rule(rule), dict(fixed)
     if chosen.search.keys() - fixed.keys():
-        settled = Search(validation.sample(TUNING_BOXES), calibration, masks).tuned(chosen, fixed)
+        settled = OptionSearch(validation.sample(TUNING_BOXES), calibration, masks).tuned(chosen, fixed)
     return _with_rules(calibration, validation, {rule: settled}, masks)
 
 

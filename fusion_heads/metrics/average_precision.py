@@ -41,7 +41,7 @@ class Voc07(Voc):
     recalls = np.arange(0, 1.001, 0.1)
 
 
-class Coco(AveragePrecision):
+class CocoAP(AveragePrecision):
     title = "coco AP (%)"
     capped = True
     recalls = np.linspace(0, 1, 101)

@@ -17,7 +17,7 @@ IOU = 0.5
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankedDetections:
     """What the matches at every IoU share: the detections within the cap, best first, equal scores in frame order."""
 
     rows: np.ndarray  # [N] into the detections
@@ -34,7 +34,7 @@ class Ranking:
 class Matches:
     """The matches at one IoU. `rows`, `frame`, `labels` and `hit` describe the detections that count, best first."""
 
-    ranking: Ranking
+    ranking: RankedDetections
     is_hit: np.ndarray  # [N] for each detection of the ranking
     is_false: np.ndarray  # [N] a detection that is neither lies in an ignore region
 
@@ -92,7 +92,7 @@ def match(
 
     order = _best_first(detections.scores[rows])
     rows, ignored = rows[order], ignored[order]
-    ranking = Ranking(rows, frame[rows], classes[rows], truth)
+    ranking = RankedDetections(rows, frame[rows], classes[rows], truth)
     for threshold in ious:
         close = iou >= threshold
         hit = _assign(own[close], box[close], len(rows), len(truth.boxes))[order]

@@ -17,7 +17,7 @@ PROTOCOLS: dict[str, type[Protocol]] = {
     "miss-rate": miss_rate.MissRate,
     "voc07": average_precision.Voc07,
     "voc": average_precision.Voc,
-    "coco": average_precision.Coco,
+    "coco": average_precision.CocoAP,
 }
 METRICS = tuple(PROTOCOLS)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fusion_heads.errors import InputError
-from fusion_heads.study.inputs import Inputs
+from fusion_heads.study.inputs import RunInputs
 from fusion_heads.study.jobs.job import say
 from fusion_heads.study.jobs.processes import Processes
 from fusion_heads.study.jobs.scheduler import Scheduler
@@ -60,7 +60,7 @@ def bench(
 
 def _checked_rows(study: Study, seeds: list[int], work_dir: Path) -> list[Row]:
     """The rows of every seed. A mistake in any of them is found here, before anything trains."""
-    inputs = Inputs()
+    inputs = RunInputs()
     rows = []
     for seed in seeds:
         of_seed = study.rows(seed, work_dir, inputs).values()

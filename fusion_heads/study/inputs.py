@@ -19,7 +19,7 @@ _Value = TypeVar("_Value")
 Dataset = Mapping[str, Any]  # a config's `*_dataloader.dataset`
 
 
-class Inputs:
+class RunInputs:
     """What `bench` uses. Data that is not prepared is an error, and weights are downloaded."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class Inputs:
         read_config(path, options)
 
 
-class InputsAtHand(Inputs):
+class RunInputsAtHand(RunInputs):
     """What `report --check` uses. Nothing is downloaded, and what is not on this machine has an unknown hash."""
 
     def __init__(self, with_data: bool) -> None:

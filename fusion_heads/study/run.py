@@ -18,7 +18,7 @@ from fusion_heads.metrics import Metric
 from fusion_heads.schema import validated
 from fusion_heads.structures.detections import Detections
 from fusion_heads.study.faults import Fault
-from fusion_heads.study.inputs import Dataset, Inputs
+from fusion_heads.study.inputs import Dataset, RunInputs
 from fusion_heads.study.recipes import UNKNOWN, Recipe, prediction_settings, training_settings
 from fusion_heads.study.records.schema import Cost
 
@@ -73,7 +73,7 @@ class Run:
     """
 
     def __init__(
-        self, row: str, cfg: Config, parent: Path, inputs: Inputs, start: "Run | None", fold: int | None
+        self, row: str, cfg: Config, parent: Path, inputs: RunInputs, start: "Run | None", fold: int | None
     ) -> None:
         self.row, self.cfg, self.inputs, self.start, self.fold = row, cfg, inputs, start, fold
         self.name = row if fold is None else f"{row}, fold {fold + 1}"

@@ -11,7 +11,7 @@ from fusion_heads.data.manifest import dataset_folder
 from fusion_heads.errors import InputError
 from fusion_heads.late.plugins import load_plugins
 from fusion_heads.schema import Schema, validated
-from fusion_heads.study.inputs import Inputs
+from fusion_heads.study.inputs import RunInputs
 from fusion_heads.study.records.captions import Captions, RowCaption
 from fusion_heads.study.records.schema import file_name
 from fusion_heads.study.rows import Row, kind_of
@@ -55,7 +55,7 @@ class Study:
         spec = self.row_specs[row]
         return spec.single_seed or any(map(self.is_single_seed, spec.needs()))
 
-    def rows(self, seed: int, work_dir: Path, inputs: Inputs) -> dict[str, Row]:
+    def rows(self, seed: int, work_dir: Path, inputs: RunInputs) -> dict[str, Row]:
         """Every row for one seed. This reads the configs, and hashes the data and the initial weights."""
         work_folder = work_dir / file_name(self.name)
         context = Context(

@@ -21,7 +21,7 @@ _SCARCE = 1000  # objects
 _LEAST_OBJECTS = 10  # of a class, before it may have a choice of its own
 
 
-class Search:
+class OptionSearch:
     """A rule that learns is always judged by cross-validation. Where objects are scarce, so are the score maps."""
 
     def __init__(self, validation: Validation, calibration: Calibration, masks: "Masks | None") -> None:

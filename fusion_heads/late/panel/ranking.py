@@ -41,7 +41,7 @@ def calibrated(rule: str | None, **fixed: Any) -> Method:
 
 
 @dataclass(frozen=True)
-class Score:
+class PanelScore:
     """One measure of one method on one set."""
 
     measure: str
@@ -72,7 +72,7 @@ class Standing:
     """How one method did on every set. One that was refused somewhere has the `error`, and ranks last."""
 
     name: str
-    scores: dict[str, list[Score]] = field(default_factory=dict)  # by set
+    scores: dict[str, list[PanelScore]] = field(default_factory=dict)  # by set
     error: str | None = None
 
     def worst_loss(self, baselines: Sequence[str] = (WBF, BEST_SOURCE)) -> WorstLoss:
@@ -138,9 +138,9 @@ def _measures(panel_set: PanelSet, detections: Detections) -> Measures:
     return {"AP50": by_iou[0], "AP": _mean_of(by_iou)}
 
 
-def _compared(measures: Measures, baselines: Mapping[str, Measures]) -> list[Score]:
+def _compared(measures: Measures, baselines: Mapping[str, Measures]) -> list[PanelScore]:
     return [
-        Score(measure, ours.value, {name: ours.minus(theirs[measure]) for name, theirs in baselines.items()})
+        PanelScore(measure, ours.value, {name: ours.minus(theirs[measure]) for name, theirs in baselines.items()})
         for measure, ours in measures.items()
     ]
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from fusion_heads.late.panel.ranking import BEST_SOURCE, WBF, Ranking, Score, Standing
+from fusion_heads.late.panel.ranking import BEST_SOURCE, WBF, PanelScore, Ranking, Standing
 from fusion_heads.late.panel.sets import PanelSet
 
 Table = dict[str, Any]  # `about`, `columns` and `rows`, as a record of tables holds them
@@ -43,7 +43,7 @@ def summary_table(ranking: Ranking) -> Table:
     return {"about": about, "columns": columns, "rows": rows}
 
 
-def difference(score: Score, baseline: str) -> str:
+def difference(score: PanelScore, baseline: str) -> str:
     gap = score.against[baseline]
     if gap.low == gap.high == 0:
         return "0"
@@ -73,7 +73,7 @@ def as_data(ranking: Ranking) -> dict[str, Any]:
     return {"sets": sets, "rules": rules}
 
 
-def _score_data(score: Score) -> dict[str, Any]:
+def _score_data(score: PanelScore) -> dict[str, Any]:
     against = {name: asdict(gap) | {"verdict": score.verdict(name)} for name, gap in score.against.items()}
     return {"value": score.value, "against": against}
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fusion_heads.errors import InputError
-from fusion_heads.study.inputs import InputsAtHand
+from fusion_heads.study.inputs import RunInputsAtHand
 from fusion_heads.study.recipes import Recipe
 from fusion_heads.study.records import version_1
 from fusion_heads.study.records.captions import read_link
@@ -26,7 +26,7 @@ def check_current(folder: RecordFolder, with_data: bool) -> None:
     study = load_study(str(study_file))
     if link.data_root:
         study = replace(study, data_root=Path(os.path.normpath(folder.path / link.data_root)))
-    inputs = InputsAtHand(with_data)
+    inputs = RunInputsAtHand(with_data)
     for seed in sorted(folder.seeds()):
         rows = study.rows(seed, Path(), inputs)
         records = {path: record for path, record in folder.records.items() if record.seed == seed}

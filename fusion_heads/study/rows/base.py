@@ -15,7 +15,7 @@ from fusion_heads.metrics import Labels, Metric
 from fusion_heads.schema import Schema
 from fusion_heads.structures.detections import Detections
 from fusion_heads.study.faults import Fault, faults_of
-from fusion_heads.study.inputs import Inputs
+from fusion_heads.study.inputs import RunInputs
 from fusion_heads.study.recipes import Recipe, combined
 from fusion_heads.study.records.schema import Latency
 from fusion_heads.study.run import Prediction, Run
@@ -76,7 +76,7 @@ class Context:
     cfg_options: dict[str, Any]
     folds: int | None
     data_root: Path | None
-    inputs: Inputs
+    inputs: RunInputs
 
 
 class Timer(Protocol):
