@@ -149,7 +149,7 @@ def _config(case: Case, ours: bool) -> Any:
         model.update(layers="fast" if ours else "stock", precision=case.precision if ours else "fp32")
         return cfg
     model.type = model.pop("detector")
-    del model["layers"], model["precision"]
+    del model["layers"], model["precision"], model["new_layer_rate"]
     model.data_preprocessor.update(type="DetDataPreprocessor", mean=[120] * 3, std=[60] * 3)
     model.roi_head.bbox_head.update(type="Shared2FCBBoxHead", num_classes=3)
     for stage in (model.train_cfg.rpn, model.train_cfg.rcnn):
