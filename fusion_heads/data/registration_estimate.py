@@ -22,6 +22,7 @@ _CANDIDATES = 4
 _GROUPS = 8  # runs of consecutive frames, which are resampled to measure the doubt
 _RESAMPLES = 60
 _FEWEST_PATCHES = 8
+_LARGEST_ERROR = 10  # pixels of the finest view. Patches that are further off are lost, so they would not be counted.
 _AGREEING = 0.6  # of the patches must agree with a matrix. Frames of different moments reach about 0.3.
 
 
@@ -105,7 +106,8 @@ def _estimate(
     if agrees.mean() < _AGREEING:
         return None, []
     doubt = _doubt(patches, matrix, sensor.extent, reference.extent)
-    if not np.isfinite(doubt):
+    misfit = float(np.quantile(misses[agrees], 0.95) * patches.pixel)
+    if not misfit + doubt <= _LARGEST_ERROR * max(patches.pixel, 1):
         return None, []
     shifts = best_shifts(patches.correlations.sum(axis=0))
     strays = []
@@ -113,7 +115,7 @@ def _estimate(
         is_near = np.linalg.norm(best_shifts(correlations) - shifts, axis=1) < patches.tolerance / 4
         if is_near.mean() < 1 / 3:
             strays.append(run)
-    return Estimate(matrix / matrix[2, 2], float(np.quantile(misses[agrees], 0.95) * patches.pixel), doubt), strays
+    return Estimate(matrix / matrix[2, 2], misfit, doubt), strays
 
 
 def distance(matrix: np.ndarray, other: np.ndarray, extent: Extent, frame: Extent) -> float:

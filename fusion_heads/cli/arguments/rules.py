@@ -58,4 +58,4 @@ def describe_fusion(rule: str | None, calibration: Calibration | None, options: 
         f"; {calibration.classes.get(category, category)} is from {calibration.sources[index].name} alone"
         for category, index in calibration.alone.items()
     ]
-    return f"{text}, the rule that did best on validation{''.join(exceptions)}"
+    return f"{text}, the rule that did best in calibration{''.join(exceptions)}"
