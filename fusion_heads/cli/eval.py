@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion_heads.cli.arguments.labels import add_labels, add_trust
-from fusion_heads.cli.arguments.sources import check_output
+from fusion_heads.cli.arguments.sources import add_classes, check_output, lists_by_source
 from fusion_heads.data.io.detections import read_detections
 from fusion_heads.errors import InputError
 from fusion_heads.metrics import Difference, Labels, Metric, compare, read_labels
@@ -20,11 +20,12 @@ from fusion_heads.structures.evidence import Reference
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_labels(parser, None)
-    parser.add_argument("detections", type=Path)
+    parser.add_argument("detections", type=Path, help="a file, or a folder of YOLO predictions")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--plot", type=Path, help="draw the miss-rate curve to a .png, .svg or .pdf")
     parser.add_argument("--against", type=Path, help="other detections: give the difference and its 95%% interval")
     parser.add_argument("--block", type=int, help="resample runs of this many frames; default: videos, or runs of 10")
+    add_classes(parser)
     add_trust(parser)
 
 
@@ -36,7 +37,8 @@ def run(args: Namespace) -> None:
     metric = Metric(args.metric, args.setting, args.cap)
     truth = read_labels(args.labels)
     paths = [path for path in (args.detections, args.against) if path]
-    results = {str(path): read_detections(path, truth, trust=args.trust) for path in paths}
+    classes = lists_by_source("--classes", args.classes, paths)
+    results = {str(path): read_detections(path, truth, trust=args.trust, classes=classes.get(path)) for path in paths}
     detections = results[str(args.detections)]
     scores = metric.score(truth, detections)
     for path, result in results.items():

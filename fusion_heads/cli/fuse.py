@@ -5,16 +5,19 @@ from pathlib import Path
 
 from fusion_heads.cli.arguments.rules import add_rule_options, describe_fusion, masks_from, rule_options
 from fusion_heads.cli.arguments.sources import add_sources, check_order, check_output, listed_inputs, read_sources
-from fusion_heads.data.io.detections import check_replaceable, write_detections
+from fusion_heads.data.io.detections import check_replaceable, is_folder, write_detections
 from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, fuse
 from fusion_heads.late.plugins import load_plugins
 from fusion_heads.late.registry import DEFAULT_RULE, find_rule
 from fusion_heads.metrics import Labels, read_labels
 
+_NOMINAL_SIZE = (1000, 1000)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_sources(parser, ".json (COCO results) or .txt (KAIST lines)")
+    add_sources(parser, ".json (COCO results), .txt (KAIST lines) or a folder (YOLO predictions)")
+    parser.add_argument("--ultralytics", action="store_true", help="write the .json as Ultralytics' predictions.json")
     parser.add_argument("--rule", help=f"default: the calibration's choice, or {DEFAULT_RULE}")
     parser.add_argument("--calibration", type=Path, help="a file from calibrate")
     parser.add_argument("--labels", type=Path, help="join the sources to these labels, and write their ids and names")
@@ -22,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    check_output(args.out, [*listed_inputs(args), args.labels, args.calibration])
+    check_output(args.out, [*listed_inputs(args), args.labels, args.calibration], folder=True)
     check_replaceable(args.out)
     load_plugins(args.plugin)
     calibration = Calibration.load(args.calibration) if args.calibration else None
@@ -37,9 +40,13 @@ def run(args: Namespace) -> None:
         probabilities = [not source.margins for source in calibration.sources]
 
     masks = masks_from(args)
-    sources = read_sources(args, _labels(args), probabilities)
+    labels = _labels(args)
+    # IoU is the same at every scale, so boxes that come and go as fractions need no real size.
+    stays_fractions = all(map(is_folder, [*args.sources, args.out])) and not (labels or calibration)
+    frame_size = _NOMINAL_SIZE if stays_fractions else None
+    sources = read_sources(args, labels, probabilities, frame_size)
     fused = fuse(sources, args.rule, calibration, masks, **options)
-    write_detections(args.out, fused)
+    write_detections(args.out, fused, labels, frame_size, args.ultralytics)
     print(f"{args.out}: {len(fused)} detections, fused by {description}.")
 
 

@@ -7,6 +7,14 @@ from fusion_heads.late.calibration.stored import Calibration
 from fusion_heads.late.clusters import Clusters, cluster
 from fusion_heads.late.contract import check_rule
 from fusion_heads.late.registry import fuse, rule
+from fusion_heads.structures.conversions import (
+    from_supervision,
+    from_torchvision,
+    from_ultralytics,
+    to_supervision,
+    to_torchvision,
+    to_ultralytics,
+)
 from fusion_heads.structures.detections import Detections
 
 __all__ = [
@@ -15,10 +23,16 @@ __all__ = [
     "Detections",
     "check_rule",
     "cluster",
+    "from_supervision",
+    "from_torchvision",
+    "from_ultralytics",
     "fuse",
     "fuse_frame",
     "read_detections",
     "rule",
+    "to_supervision",
+    "to_torchvision",
+    "to_ultralytics",
     "weighted_boxes_fusion",
     "write_detections",
 ]

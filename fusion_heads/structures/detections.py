@@ -20,6 +20,11 @@ class Origin:
     path: Path
     lines: bool = False  # KAIST lines, which count frames and have one class
     trusted: bool = False  # whether to pass the refusals that rest on a guess
+    class_list: Path | None = None  # the file that names its class numbers
+    fractions: bool = False  # whether the boxes are still fractions of their frames
+    # The ways in which a file that numbers its classes by place may do so, the likeliest first: counting from this
+    # number or, for None, with the labels' category ids.
+    first_classes: tuple[int | None, ...] = (None,)
 
 
 @dataclass(frozen=True, eq=False)

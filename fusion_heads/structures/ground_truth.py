@@ -52,10 +52,15 @@ class Labels:
         order = stable_order(classes)
         return self.frame[~self.ignore][order], classes[order].searchsorted(np.arange(len(self.classes) + 1))
 
+    @cached_property
+    def real_classes(self) -> dict[int, str]:
+        """The classes that YOLO numbers from 0, in that order."""
+        return {category: name for category, name in self.classes.items() if category != self.placeholder}
+
     @property
     def pedestrian(self) -> int:
         """The category that the miss rate and KAIST lines are about."""
-        category = pedestrian_class({key: name for key, name in self.classes.items() if key != self.placeholder})
+        category = pedestrian_class(self.real_classes)
         if category is None:
             raise InputError(f"{self.path}: the miss rate and KAIST lines need one class, or one named person.")
         return category
@@ -63,6 +68,15 @@ class Labels:
     def frames_of(self, image: np.ndarray) -> np.ndarray:
         """The frame index of each image id, or -1."""
         return index_in(self.images, image)
+
+    def box_scales(self, image: np.ndarray) -> np.ndarray:
+        """[N, 4] what takes a box in each of these frames from fractions to pixels."""
+        sizes = self.sizes[self.frames_of(image)]
+        if np.isinf(sizes).any():
+            raise InputError(
+                f"{self.path}: YOLO boxes are fractions of their frame. Give each image's width and height."
+            )
+        return np.tile(sizes, 2)
 
     def classes_of(self, labels: np.ndarray) -> np.ndarray:
         """The class index of each category id, or -1."""

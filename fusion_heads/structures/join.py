@@ -18,7 +18,7 @@ from fusion_heads.structures.evidence import Reference
 from fusion_heads.structures.ground_truth import Labels
 from fusion_heads.structures.groups import distinct, index_in
 from fusion_heads.structures.names import ImageId, Names, class_key, pedestrian_class
-from fusion_heads.structures.readings import choose_reading, seen_ids
+from fusion_heads.structures.readings import choose_categories, choose_reading, seen_ids
 
 
 def joined(detections: Detections, truth: Labels) -> Detections:
@@ -35,7 +35,12 @@ def joined(detections: Detections, truth: Labels) -> Detections:
     frames, seen = choose_reading(detections, truth.names, reference, tags)
     refusals.check_frames(title, detections, frames, truth)
     result = _on_frames(detections, _distinct_frames(title, detections, frames), seen)
-    categories = _categories(detections, truth.names, lambda: truth.pedestrian)
+    if origin and origin.fractions:
+        result = replace(result, boxes=result.boxes * truth.box_scales(result.image))
+    if origin and origin.first_classes != (None,):
+        categories = choose_categories(result, origin.first_classes, list(truth.real_classes), reference)
+    else:
+        categories = _categories(detections, truth.names, lambda: truth.pedestrian)
     result = renumbered(result, categories)
 
     refusals.check_against_labels(title, detections, result, truth, reference)
@@ -136,7 +141,11 @@ def _added(
 ) -> tuple[Detections, Names]:
     """`source` on the ids of `names`, and `names` with the frames and classes that only `source` has."""
     own = source.names or Names({}, {})
-    candidates, _ = choose_reading(source, names, reference, {})
+    if source.origin is None and _is_one_frame(own) and _is_one_frame(names):
+        # Each sensor's file of a single frame has a name of its own.
+        candidates = {image: list(names.frames) for image in own.frames}
+    else:
+        candidates, _ = choose_reading(source, names, reference, {})
     if ambiguous := [image for image, frames in candidates.items() if len(frames) > 1]:
         name = refusals.frame_name(source, ambiguous[0])
         raise InputError(f"{title}: {name!r} could be several of the other sources' frames. Name it with its folder.")
@@ -154,6 +163,10 @@ def _added(
     whole = names.whole and len(frame_names) == len(names.frames)
     result = renumbered(_on_frames(source, frames, None), categories)
     return result, replace(names, frames=frame_names, classes=classes, whole=whole)
+
+
+def _is_one_frame(names: Names) -> bool:
+    return names.whole and len(names.frames) == 1
 
 
 def _free_id(wanted: ImageId, taken: dict[ImageId, Any]) -> ImageId:

@@ -53,6 +53,34 @@ def choose_reading(
     return chosen.frames, chosen.reading.seen
 
 
+def choose_categories(
+    detections: Detections, firsts: Sequence[int | None], categories: list[int], reference: Callable[[], Reference]
+) -> dict[int, int]:
+    """The category that each class number means, for detections on the labels' frames. `firsts` is as in `Origin`.
+
+    The first reading that places the most numbers is taken, unless the boxes fit their class clearly more often
+    under another.
+    """
+    used = distinct(detections.labels).tolist()
+    as_ids = {category: category for category in categories}
+    readings = [as_ids if first is None else dict(enumerate(categories, first)) for first in firsts]
+    readings = [{number: reading[number] for number in used if number in reading} for reading in readings]
+    chosen = max(readings, key=len)
+    rivals = [reading for reading in readings if len(reading) == len(used) and reading != chosen]
+    if not rivals:
+        return chosen
+    best = detections[reference().best_rows(detections)]
+    partners = reference().nearest(reference().frame_of(best.image), best.boxes)[1]
+    fitting = reference().fits(best.image, best.boxes)
+    pairs = list(zip(best.labels[fitting].tolist(), partners[fitting].tolist(), strict=True))
+
+    def agreeing(reading: dict[int, int]) -> int:
+        return sum(reading[number] == partner for number, partner in pairs)
+
+    rival = max(rivals, key=agreeing)
+    return rival if agreeing(rival) >= 2 * agreeing(chosen) + 3 else chosen
+
+
 def seen_ids(detections: Detections) -> list[ImageId]:
     """The ids of the images seen, as text if those of the detections are."""
     if detections.seen is None:

@@ -15,6 +15,7 @@ from fusion_heads.structures.groups import distinct, index_in
 from fusion_heads.structures.names import ImageId
 
 TRUST = "If it is right as it is, pass --trust (in Python, read it with trust=True)."
+_OWN_CLASSES = "If the detector has classes of its own, give their list with --classes."
 _FEW_NUMBERED, _FEW_NAMED = 8, 2  # frames; sources with fewer may share none by chance
 
 
@@ -75,6 +76,8 @@ def check_categories(title: str, detections: Detections, categories: Mapping[int
         listed += ", ..."
     if name is not None and not is_trusted(detections):
         fix = "Rename the class, or pass --trust (in Python, read it with trust=True) to join it by its id."
+    elif _numbers_by_place(detections):
+        fix = f"Its class numbers are read as places in that list. {_OWN_CLASSES}"
     elif category == 0:
         fix = "If the file counts classes from 0, add 1 to each."
     else:
@@ -92,7 +95,10 @@ def check_against_labels(
     evidence = Evidence(result, reference(), truth.path)
     cause = evidence.wrong_coordinates() or evidence.wrong_frames()
     if not _knows_classes(given) and not _is_lines(given):
-        cause = cause or evidence.wrong_classes()
+        wrong_classes = evidence.wrong_classes()
+        if wrong_classes and _numbers_by_place(given):
+            wrong_classes += f" {_OWN_CLASSES}"
+        cause = cause or wrong_classes
     _refuse_guess(title, cause or evidence.wrong_split())
 
 
@@ -178,6 +184,10 @@ def _split(detections: Detections) -> str | None:
 
 def _knows_classes(detections: Detections) -> bool:
     return detections.names is not None and bool(detections.names.classes)
+
+
+def _numbers_by_place(detections: Detections) -> bool:
+    return detections.origin is not None and detections.origin.first_classes != (None,)
 
 
 def _is_lines(detections: Detections) -> bool:

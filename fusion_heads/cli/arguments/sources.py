@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def add_sources(parser: ArgumentParser, out: str) -> None:
-    parser.add_argument("sources", type=Path, nargs="+", help="a file of detections for each detector")
+    parser.add_argument("sources", type=Path, nargs="+", help="each detector's file, or folder of YOLO predictions")
     parser.add_argument("--out", type=Path, required=True, help=out)
     parser.add_argument("--prior", type=float, help="bayes: the chance that a candidate is an object; default: 0.05")
     parser.add_argument("--iou", type=float, help="boxes that overlap by more are one object")
@@ -37,29 +37,58 @@ def add_sources(parser: ArgumentParser, out: str) -> None:
         metavar=("SOURCE", "LIST"),
         help="the frames that a source saw, one to a line; elsewhere it is absent, not silent",
     )
+    add_classes(parser)
     add_trust(parser)
+
+
+def add_classes(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--classes",
+        type=Path,
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("SOURCE", "LIST"),
+        help="the data.yaml or classes.txt of a YOLO folder or predictions.json; default: the labels' classes",
+    )
+
+
+def lists_by_source(flag: str, given: list[list[Path]], sources: list[Path]) -> dict[Path, Path]:
+    """What `--seen` or `--classes` gives."""
+    for source, _ in given:
+        if source not in sources:
+            raise InputError(f"{flag} {source}: not one of the sources. Give its path as it is given there.")
+    return {source: listed for source, listed in given}
 
 
 def listed_inputs(args: Namespace) -> list[Path | None]:
     """The files that `add_sources` and `add_rule_options` name."""
-    return [*args.sources, *(frames for _, frames in args.seen), args.masks, *map(Path, args.plugin)]
+    lists = [listed for _, listed in (*args.seen, *args.classes)]
+    return [*args.sources, *lists, args.masks, *map(Path, args.plugin)]
 
 
-def check_output(out: Path, inputs: Iterable[Path | None], flag: str = "--out") -> None:
-    if out.is_dir():
+def check_output(out: Path, inputs: Iterable[Path | None], flag: str = "--out", folder: bool = False) -> None:
+    """`folder` says that the output may be one."""
+    inputs = list(inputs)
+    if out.is_dir() and not folder:
         raise InputError(f"{flag} {out} is a folder. Name a file.")
     if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
         raise InputError(f"{flag} {out} is also an input, which would be lost. Choose another name.")
+    if out.is_dir() and any(path and out.resolve() in path.resolve().parents for path in inputs):
+        raise InputError(f"{flag} {out} is a folder that holds an input. Choose another name.")
 
 
-def read_sources(args: Namespace, truth: Labels | None, probabilities: list[bool]) -> list[Detections]:
+def read_sources(
+    args: Namespace, truth: Labels | None, probabilities: list[bool], frame_size: tuple[int, int] | None = None
+) -> list[Detections]:
     """The sources on one numbering: that of the labels, if there are any."""
-    lists = dict(args.seen)
-    for path in lists:
-        if path not in args.sources:
-            raise InputError(f"--seen {path}: not one of the sources. Give its path as it is given there.")
-    sources = zip(args.sources, probabilities, strict=True)
-    return aligned([read_detections(path, truth, needed, args.trust, lists.get(path)) for path, needed in sources])
+    seen = lists_by_source("--seen", args.seen, args.sources)
+    classes = lists_by_source("--classes", args.classes, args.sources)
+    sources = [
+        read_detections(path, truth, needed, args.trust, seen.get(path), classes.get(path), frame_size)
+        for path, needed in zip(args.sources, probabilities, strict=True)
+    ]
+    return aligned(sources)
 
 
 def check_order(path: Path, calibration: "Calibration", sources: list[Path]) -> None:

@@ -1,4 +1,4 @@
-"""Files of detections: KAIST lines (`.txt`), COCO results (`.json`) and our own saved detections (`.json`)."""
+"""Files of detections: KAIST lines (`.txt`), COCO results and our saved detections (`.json`), and YOLO folders."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fusion_heads.data.io.detections import coco_json, kaist_lines
+from fusion_heads.data.io.detections import coco_json, kaist_lines, ultralytics, yolo_folder
 from fusion_heads.data.io.detections.coco_json import save_detections
 from fusion_heads.data.io.text import check_layout, read_rows
 from fusion_heads.errors import InputError
@@ -17,14 +17,21 @@ from fusion_heads.structures.groups import distinct, index_in, ranked
 from fusion_heads.structures.join import joined
 from fusion_heads.structures.refusals import RowError
 
-__all__ = ["check_replaceable", "is_lines", "read_detections", "save_detections", "write_detections"]
+__all__ = ["check_replaceable", "is_folder", "is_lines", "read_detections", "save_detections", "write_detections"]
 
 Where = Callable[[int], str]  # names a row's place in its file
 
 
+def is_folder(path: Path) -> bool:
+    """Whether it is, or is to be, a folder of YOLO predictions."""
+    return path.is_dir() or not (path.suffix or path.exists())
+
+
 def is_lines(path: Path) -> bool:
+    if is_folder(path):
+        return False
     if path.suffix.lower() not in (".json", ".txt", ".csv", ".tsv"):
-        raise InputError(f"{path}: name the file .json (COCO results) or .txt (KAIST lines).")
+        raise InputError(f"{path}: name the file .json (COCO results) or .txt (KAIST lines), or give a folder (YOLO).")
     return path.suffix.lower() != ".json"
 
 
@@ -34,6 +41,8 @@ def read_detections(
     probabilities: bool = False,
     trust: bool = False,
     seen: str | Path | None = None,
+    classes: str | Path | None = None,
+    frame_size: tuple[int, int] | None = None,
 ) -> Detections:
     """Read any of the formats. A bad detection is refused by its line.
 
@@ -42,39 +51,92 @@ def read_detections(
         probabilities: Refuse scores outside 0 to 1.
         trust: Pass the refusals that rest on a guess, now and in that later join.
         seen: A list of the frames that the detector saw, one to a line, written as the file writes them.
+        classes: The `data.yaml` or `classes.txt` that names the class numbers of a YOLO folder or `predictions.json`.
+        frame_size: The width and height that a YOLO folder's boxes are fractions of, in place of the labels' sizes.
     """
     path = Path(path)
-    detections, where = kaist_lines.read(path, trust) if is_lines(path) else coco_json.read(path)
+    if is_folder(path):
+        detections, where = yolo_folder.read(path)
+        if frame_size is not None:
+            detections = replace(detections, boxes=detections.boxes * np.tile(frame_size, 2))
+        elif labels is None:
+            raise _no_sizes(path)
+        detections = replace(detections, origin=Origin(path, trusted=trust, fractions=frame_size is None))
+    else:
+        detections, where = kaist_lines.read(path, trust) if is_lines(path) else coco_json.read(path)
+        detections = replace(detections, origin=Origin(path, is_lines(path), trust))
     _check_values(detections, where)
     if probabilities:
         fix = "Fit fusion-heads calibrate on validation and pass --calibration, or use the rule nms."
         _refuse(where, outside_0_to_1(detections.scores), "the score is outside 0 to 1, so no probability", fix)
-    detections = replace(detections, origin=Origin(path, is_lines(path), trust))
+    detections = ultralytics.with_classes(detections, where, Path(classes) if classes else None, labels is not None)
     if seen is not None:
         detections = replace(detections, seen=_read_seen(Path(seen), detections, path))
     if labels is None:
         return detections
+    rows = ultralytics.rows_to_keep(detections, labels)
     try:
-        return joined(detections, labels)
+        return joined(detections if len(rows) == len(detections) else detections[rows], labels)
     except RowError as error:
-        raise InputError(f"{where(error.row)}: {error.cause}") from None
+        raise InputError(f"{where(rows[error.row])}: {error.cause}") from None
 
 
-def write_detections(path: str | Path, detections: Detections) -> None:
-    """Write COCO results or KAIST lines, by the file's suffix.
+def write_detections(
+    path: str | Path,
+    detections: Detections,
+    labels: Labels | None = None,
+    frame_size: tuple[int, int] | None = None,
+    as_ultralytics: bool = False,
+) -> None:
+    """Write COCO results, KAIST lines or, for a path with no suffix, a folder of YOLO predictions.
 
     Rows go by image and then by falling score, because the public KAIST evaluator mis-scores any other order.
+
+    Args:
+        labels: Write their ids and names. A YOLO folder needs their frames' sizes, or else `frame_size`.
+        as_ultralytics: Write a `.json` as Ultralytics writes its `predictions.json`.
     """
     path = Path(path)
-    write = kaist_lines.write if is_lines(path) else coco_json.write
+    if as_ultralytics and (is_folder(path) or is_lines(path)):
+        raise InputError(f"{path}: Ultralytics' predictions.json is JSON. Name the file .json.")
+    if labels is not None:
+        detections = joined(detections, labels)
     numbers = as_numbers(detections.image)
     image = detections.image if numbers is None else numbers
-    write(path, detections[ranked(detections, index_in(distinct(image), image))])
+    detections = detections[ranked(detections, index_in(distinct(image), image))]
+    if is_folder(path):
+        yolo_folder.write(path, detections, _box_scales(path, detections, labels, frame_size), labels)
+    elif as_ultralytics:
+        ultralytics.write(path, detections, labels)
+    elif is_lines(path):
+        kaist_lines.write(path, detections)
+    else:
+        coco_json.write(path, detections)
 
 
 def check_replaceable(path: Path) -> None:
     """Refuse to replace a file unless it is laid out as `write_detections` lays it out."""
-    check_layout(path, kaist_lines.LAYOUT if is_lines(path) else coco_json.LAYOUT)
+    if is_folder(path):
+        yolo_folder.check_replaceable(path)
+    else:
+        check_layout(path, kaist_lines.LAYOUT if is_lines(path) else coco_json.LAYOUT)
+
+
+def _box_scales(
+    path: Path, detections: Detections, labels: Labels | None, frame_size: tuple[int, int] | None
+) -> np.ndarray:
+    if frame_size is not None:
+        return np.tile(frame_size, 2)
+    if labels is None:
+        raise _no_sizes(path)
+    return labels.box_scales(detections.image)
+
+
+def _no_sizes(path: Path) -> InputError:
+    return InputError(
+        f"{path}: a YOLO folder's boxes are fractions of their frames. Give --labels, which has the frames' sizes "
+        "(in Python, labels or frame_size)."
+    )
 
 
 def _read_seen(path: Path, detections: Detections, source: Path) -> np.ndarray:

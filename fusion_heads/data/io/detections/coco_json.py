@@ -26,7 +26,8 @@ from fusion_heads.structures.names import Names, without_suffix
 
 Row = dict[str, Any]
 VERSION = 1
-LAYOUT = re.compile(rb'\[(\]\s*\Z|\{"image_id": [^{}]+, "category_id": -?\d+, "bbox": \[[^\]]+\], "score": )')
+_ID = rb'(-?\d+|"(\\.|[^"\\])*")'
+LAYOUT = re.compile(rb'\[(\]\s*\Z|\{"image_id": %b, "category_id": -?\d+, "bbox": \[[^\]]+\], "score": )' % _ID)
 _BATCH = 100_000
 _EXPECTED = (
     f"expected image_id (a whole number, or text of up to {MAX_ID_LENGTH} characters), category_id (a whole number), "
@@ -191,12 +192,14 @@ def _names_of_rows(path: Path, rows: list[Row], detections: Detections) -> Names
         return names
 
     frames = by_id("frame_name", detections.image)
-    frames = frames or {image: without_suffix(file) for image, file in by_id("file_name", detections.image).items()}
+    files = {} if frames else by_id("file_name", detections.image)
+    frames = frames or {image: without_suffix(file) for image, file in files.items()}
     classes = by_id("category_name", detections.labels)
     splits = {_text(row.get("split")) for row in rows} if rows and "frame_name" in rows[0] else set()
     if not frames and not classes:
         return None
-    return Names(frames, classes, splits.pop() if len(splits) == 1 else None, whole=False)
+    split = splits.pop() if len(splits) == 1 else None
+    return Names(frames, classes, split, {image: [file] for image, file in files.items()}, whole=False)
 
 
 def _classes(categories: list[Row]) -> dict[int, str]:

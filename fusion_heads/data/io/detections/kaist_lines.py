@@ -27,7 +27,7 @@ def read(path: Path, trust: bool) -> tuple[Detections, Callable[[int], str]]:
     if not trust and (sized % 1).any() and ((sized >= 0) & (sized <= 1)).all():
         raise InputError(
             f"{path}: looks like YOLO predictions (class cx cy w h score), as its boxes are fractions of the image. "
-            f"KAIST lines are frame,x,y,w,h,score in pixels. Export COCO results, with save_json=True. {TRUST}"
+            f"KAIST lines are frame,x,y,w,h,score in pixels. Give the folder that holds this file. {TRUST}"
         )
     image = image_ids(path, values[:, 0], lines)
     detections = Detections(image, from_xywh(sized), values[:, 5].copy(), np.full(len(values), PERSON))
