@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fusion_heads.cli.arguments.labels import add_labels, add_trust
+from fusion_heads.cli.arguments.sensors import add_sensors, registrations
 from fusion_heads.cli.arguments.sources import add_classes, check_output, lists_by_source
 from fusion_heads.data.io.detections import read_detections
 from fusion_heads.errors import InputError
@@ -26,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--against", type=Path, help="other detections: give the difference and its 95%% interval")
     parser.add_argument("--block", type=int, help="resample runs of this many frames; default: videos, or runs of 10")
     add_classes(parser)
+    add_sensors(parser)
     add_trust(parser)
 
 
@@ -38,7 +40,13 @@ def run(args: Namespace) -> None:
     truth = read_labels(args.labels)
     paths = [path for path in (args.detections, args.against) if path]
     classes = lists_by_source("--classes", args.classes, paths)
-    results = {str(path): read_detections(path, truth, trust=args.trust, classes=classes.get(path)) for path in paths}
+    sensors = registrations(args, paths)
+    results = {
+        str(path): read_detections(
+            path, truth, trust=args.trust, classes=classes.get(path), registration=sensors.get(path)
+        )
+        for path in paths
+    }
     detections = results[str(args.detections)]
     scores = metric.score(truth, detections)
     for path, result in results.items():

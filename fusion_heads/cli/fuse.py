@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fusion_heads.cli.arguments.rules import add_rule_options, describe_fusion, masks_from, rule_options
+from fusion_heads.cli.arguments.sensors import registrations
 from fusion_heads.cli.arguments.sources import add_sources, check_order, check_output, listed_inputs, read_sources
 from fusion_heads.data.io.detections import check_replaceable, is_folder, write_detections
 from fusion_heads.errors import InputError
@@ -44,6 +45,9 @@ def run(args: Namespace) -> None:
     # IoU is the same at every scale, so boxes that come and go as fractions need no real size.
     stays_fractions = all(map(is_folder, [*args.sources, args.out])) and not (labels or calibration)
     frame_size = _NOMINAL_SIZE if stays_fractions else None
+    if args.sensor and not labels:  # the other sources, and the result, are on the rig's reference
+        width, height = next(iter(registrations(args, args.sources).values()))["frame"]
+        frame_size = (width, height)
     sources = read_sources(args, labels, probabilities, frame_size)
     fused = fuse(sources, args.rule, calibration, masks, **options)
     write_detections(args.out, fused, labels, frame_size, args.ultralytics)

@@ -96,7 +96,7 @@ def grid(frame: Extent, steps: int = 65) -> np.ndarray:
 
 
 def onto_reference(detections: Detections, matrix: np.ndarray, frame: Extent) -> Detections:
-    """Detections in a sensor's own pixels, in those of the reference. Boxes are clipped to it, or dropped outside.
+    """Detections in a sensor's own pixels, in those of the reference. Boxes are clipped to it.
 
     A box follows the middles of its sides. Its corners are mostly background, and would widen it at any rotation.
     """
@@ -112,5 +112,4 @@ def onto_reference(detections: Detections, matrix: np.ndarray, frame: Extent) ->
         by_side = variances * (across**2).sum(axis=2)
         sides = np.hstack([moved.argmin(axis=1), moved.argmax(axis=1)])  # a turned sensor's left is not the frame's
         variances = np.take_along_axis(by_side, sides, axis=1)
-    is_inside = np.asarray(((boxes[:, :2] < frame) & (boxes[:, 2:] > 0)).all(axis=1))
-    return replace(detections, boxes=boxes.clip(0, np.tile(frame, 2)), variances=variances)[is_inside]
+    return replace(detections, boxes=boxes.clip(0, np.tile(frame, 2)), variances=variances)

@@ -36,10 +36,10 @@ def test_a_box_lands_where_its_pixels_do():
     assert box == pytest.approx([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=1)
 
 
-def test_variances_follow_their_sides_and_boxes_outside_the_reference_go():
+def test_variances_follow_their_sides():
     mirrored = np.diag([-2, 3, 1]) + np.array([[0, 0, 98.5], [0, 0, 1], [0, 0, 0]])
-    boxes = [[10, 5, 20, 10], [60, 5, 70, 10]]
-    moved = onto_reference(Detections([1, 1], boxes, [1, 1], [1, 1], variances=[[1, 2, 3, 4]] * 2), mirrored, (100, 60))
+    boxes = [[10, 5, 20, 10]]
+    moved = onto_reference(Detections([1], boxes, [1], [1], variances=[[1, 2, 3, 4]]), mirrored, (100, 60))
     assert moved.boxes == pytest.approx(np.array([[60, 15, 80, 30]]))
     assert moved.variances == pytest.approx(np.array([[12, 18, 4, 36]]))
 

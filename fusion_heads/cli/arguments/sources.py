@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fusion_heads.cli.arguments.labels import add_trust
+from fusion_heads.cli.arguments.sensors import add_sensors, registrations
 from fusion_heads.data.io.detections import read_detections
 from fusion_heads.errors import InputError
 from fusion_heads.structures.detections import Detections
@@ -38,6 +39,7 @@ def add_sources(parser: ArgumentParser, out: str) -> None:
         help="the frames that a source saw, one to a line; elsewhere it is absent, not silent",
     )
     add_classes(parser)
+    add_sensors(parser)
     add_trust(parser)
 
 
@@ -64,7 +66,7 @@ def lists_by_source(flag: str, given: list[list[Path]], sources: list[Path]) -> 
 def listed_inputs(args: Namespace) -> list[Path | None]:
     """The files that `add_sources` and `add_rule_options` name."""
     lists = [listed for _, listed in (*args.seen, *args.classes)]
-    return [*args.sources, *lists, args.masks, *map(Path, args.plugin)]
+    return [*args.sources, *lists, args.rig, args.masks, *map(Path, args.plugin)]
 
 
 def check_output(out: Path, inputs: Iterable[Path | None], flag: str = "--out", folder: bool = False) -> None:
@@ -84,8 +86,11 @@ def read_sources(
     """The sources on one numbering: that of the labels, if there are any."""
     seen = lists_by_source("--seen", args.seen, args.sources)
     classes = lists_by_source("--classes", args.classes, args.sources)
+    sensors = registrations(args, args.sources)
     sources = [
-        read_detections(path, truth, needed, args.trust, seen.get(path), classes.get(path), frame_size)
+        read_detections(
+            path, truth, needed, args.trust, seen.get(path), classes.get(path), frame_size, sensors.get(path)
+        )
         for path, needed in zip(args.sources, probabilities, strict=True)
     ]
     return aligned(sources)

@@ -3,19 +3,25 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fusion_heads.data.io.detections import coco_json, kaist_lines, ultralytics, yolo_folder
 from fusion_heads.data.io.detections.coco_json import save_detections
 from fusion_heads.data.io.text import check_layout, read_rows
+from fusion_heads.data.registration import camera, onto_reference, size_key
 from fusion_heads.errors import InputError
 from fusion_heads.files import read_text
+from fusion_heads.structures.boxes import area
 from fusion_heads.structures.detections import Detections, Origin, as_numbers, outside_0_to_1
 from fusion_heads.structures.ground_truth import Labels
 from fusion_heads.structures.groups import distinct, index_in, ranked
 from fusion_heads.structures.join import joined
 from fusion_heads.structures.refusals import RowError
+
+if TYPE_CHECKING:
+    from fusion_heads.data.manifest_schema import Registration
 
 __all__ = ["check_replaceable", "is_folder", "is_lines", "read_detections", "save_detections", "write_detections"]
 
@@ -43,6 +49,7 @@ def read_detections(
     seen: str | Path | None = None,
     classes: str | Path | None = None,
     frame_size: tuple[int, int] | None = None,
+    registration: "Registration | None" = None,
 ) -> Detections:
     """Read any of the formats. A bad detection is refused by its line.
 
@@ -53,8 +60,11 @@ def read_detections(
         seen: A list of the frames that the detector saw, one to a line, written as the file writes them.
         classes: The `data.yaml` or `classes.txt` that names the class numbers of a YOLO folder or `predictions.json`.
         frame_size: The width and height that a YOLO folder's boxes are fractions of, in place of the labels' sizes.
+        registration: That of the modality on whose raw images the boxes are. Those outside the reference are dropped.
     """
     path = Path(path)
+    if registration is not None:
+        frame_size = camera(registration)[0]
     if is_folder(path):
         detections, where = yolo_folder.read(path)
         if frame_size is not None:
@@ -72,11 +82,16 @@ def read_detections(
     detections = ultralytics.with_classes(detections, where, Path(classes) if classes else None, labels is not None)
     if seen is not None:
         detections = replace(detections, seen=_read_seen(Path(seen), detections, path))
+    rows = np.arange(len(detections)) if labels is None else ultralytics.rows_to_keep(detections, labels)
+    if registration is not None:
+        detections = _registered(path, detections, where, registration, trust)
+        rows = rows[area(detections.boxes[rows]) > 0]
+    if len(rows) < len(detections):
+        detections = detections[rows]
     if labels is None:
         return detections
-    rows = ultralytics.rows_to_keep(detections, labels)
     try:
-        return joined(detections if len(rows) == len(detections) else detections[rows], labels)
+        return joined(detections, labels)
     except RowError as error:
         raise InputError(f"{where(rows[error.row])}: {error.cause}") from None
 
@@ -137,6 +152,20 @@ def _no_sizes(path: Path) -> InputError:
         f"{path}: a YOLO folder's boxes are fractions of their frames. Give --labels, which has the frames' sizes "
         "(in Python, labels or frame_size)."
     )
+
+
+def _registered(
+    path: Path, detections: Detections, where: Where, registration: "Registration", trust: bool
+) -> Detections:
+    extent, matrix = camera(registration)
+    if len(registration["matrices"]) > 1:
+        sizes = " and ".join(registration["matrices"])
+        raise InputError(f"{path}: its modality has cameras of {sizes}, and boxes do not say which. Prepare one alone.")
+    if not trust:
+        cause = f"the box lies outside the sensor's {size_key(extent)} pixels"
+        fix = "Boxes from our own models are on the reference already, and need no --sensor. Or pass --trust."
+        _refuse(where, (detections.boxes[:, :2] > extent).any(axis=1), cause, fix)
+    return onto_reference(detections, matrix, (registration["frame"][0], registration["frame"][1]))
 
 
 def _read_seen(path: Path, detections: Detections, source: Path) -> np.ndarray:
