@@ -29,9 +29,16 @@ def streams_of(model: dict[str, Any]) -> list[list[str]]:
     return [list(stream) for detector in detectors for stream in detector["streams"]]
 
 
-def dataset_of(cfg: Any, split: str) -> Any:
-    """The config of a split's dataset, inside any wrappers such as `MultiImageMixDataset`."""
-    dataset = cfg[f"{split}_dataloader"]["dataset"]
-    while "dataset" in dataset:
-        dataset = dataset["dataset"]
+def dataset_of(cfg: Any, split: str) -> dict[str, Any]:
+    """The config of a split's dataset, or of the first one inside wrappers. It is empty if there is none."""
+    dataset = (cfg.get(f"{split}_dataloader") or {}).get("dataset") or {}
+    while "dataset" in dataset or "datasets" in dataset:
+        dataset = dataset["dataset"] if "dataset" in dataset else dataset["datasets"][0]
     return dataset
+
+
+def backbone_weights(model: dict[str, Any]) -> list[str]:
+    """Where the weights are that the backbones of a config's model start from."""
+    detectors = [model, *model.get("members", {}).values()]
+    inits = [detector.get("backbone", {}).get("init_cfg") for detector in detectors]
+    return [init["checkpoint"] for init in inits if isinstance(init, dict) and "checkpoint" in init]

@@ -8,7 +8,7 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.utils import import_modules_from_strings
 
-from fusion_heads.config_files import resolve_config, streams_of
+from fusion_heads.config_files import dataset_of, resolve_config, streams_of
 from fusion_heads.errors import InputError
 from fusion_heads.models.config_keys import check_options
 from fusion_heads.models.detectors.fusion_detector import used_modalities
@@ -40,14 +40,6 @@ def modalities_of(model: dict[str, Any]) -> list[str]:
     if "members" in model and rule_of(model).masks and "maps" not in names:
         names.append("maps")
     return names
-
-
-def dataset_of(cfg: Any, split: str) -> dict[str, Any]:
-    """The config of a split's dataset, or of the first one inside wrappers. It is empty if there is none."""
-    dataset = (cfg.get(f"{split}_dataloader") or {}).get("dataset") or {}
-    while "dataset" in dataset or "datasets" in dataset:
-        dataset = dataset["dataset"] if "dataset" in dataset else dataset["datasets"][0]
-    return dataset
 
 
 def makes_maps(cfg: Config) -> bool:

@@ -18,6 +18,7 @@ from mmengine.registry import DefaultScope
 from tqdm import tqdm
 
 from fusion_heads.compat.devices import check_cuda
+from fusion_heads.config_files import dataset_of
 from fusion_heads.data.io.detections import save_detections
 from fusion_heads.data.io.headers import read_header
 from fusion_heads.data.io.images import check_header, read_array, read_image
@@ -25,7 +26,7 @@ from fusion_heads.data.io.pairing import pair_inputs, picture_name
 from fusion_heads.data.tiling import Window, merge_windows
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_ours
-from fusion_heads.models.configs import dataset_of, read_config
+from fusion_heads.models.configs import read_config
 from fusion_heads.models.detectors.instances import to_detections
 from fusion_heads.models.engine.caps import Caps
 from fusion_heads.models.engine.checkpoints import restore

@@ -12,8 +12,8 @@ from fusion_heads.data.manifest import Manifest, dataset_folder, open_manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import file_digest
 from fusion_heads.metrics import Labels, read_labels
+from fusion_heads.recipes import UNKNOWN, local_file_digest
 from fusion_heads.study.folds import POOLED, fold_indices, pooled_manifest, write_pooled
-from fusion_heads.study.recipes import UNKNOWN, local_file_digest
 
 _Value = TypeVar("_Value")
 Dataset = Mapping[str, Any]  # a config's `*_dataloader.dataset`

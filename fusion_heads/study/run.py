@@ -9,17 +9,17 @@ from typing import Any
 
 from mmengine.config import Config
 
-from fusion_heads.config_files import dataset_of, streams_of
+from fusion_heads.config_files import backbone_weights, dataset_of, streams_of
 from fusion_heads.data.io.detections import read_detections
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest, file_digest, read_json, replacing, write_text
 from fusion_heads.maps.shifts import SHIFT
 from fusion_heads.metrics import Metric
+from fusion_heads.recipes import UNKNOWN, Recipe, prediction_settings, training_settings
 from fusion_heads.schema import validated
 from fusion_heads.structures.detections import Detections
 from fusion_heads.study.faults import Fault
 from fusion_heads.study.inputs import Dataset, RunInputs
-from fusion_heads.study.recipes import UNKNOWN, Recipe, prediction_settings, training_settings
 from fusion_heads.study.records.schema import Cost
 
 
@@ -133,9 +133,7 @@ def weight_locations(cfg: Config) -> list[str]:
     """Where the weights are that a config starts from."""
     if load_from := cfg.get("load_from"):
         return load_from.split(",") if "members" in cfg.model else [load_from]
-    models = [cfg.model, *cfg.model.get("members", {}).values()]
-    inits = [model.get("backbone", {}).get("init_cfg") for model in models]
-    return [init["checkpoint"] for init in inits if isinstance(init, dict) and "checkpoint" in init]
+    return backbone_weights(cfg.model)
 
 
 @dataclass(frozen=True)

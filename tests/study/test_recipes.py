@@ -10,11 +10,10 @@ import torch
 from detectors import build, config
 from mmdet.registry import DATASETS, MODELS, TASK_UTILS, TRANSFORMS
 
-from fusion_heads import shipped
+from fusion_heads import recipes, shipped
 from fusion_heads.cli.main import main
 from fusion_heads.late.registry import RULES
-from fusion_heads.study import recipes
-from fusion_heads.study.recipes import Recipe, prediction_settings, training_settings
+from fusion_heads.recipes import Recipe, prediction_settings, training_settings
 
 RULE = """
 from fusion_heads.late import cluster, rule

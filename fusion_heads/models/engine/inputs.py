@@ -11,14 +11,14 @@ from mmengine.logging import print_log
 from pydantic import Field
 
 from fusion_heads.compat.config_text import parse_config_text
-from fusion_heads.config_files import streams_of
+from fusion_heads.config_files import dataset_of, streams_of
 from fusion_heads.data.io.images import as_read_by_0_2
 from fusion_heads.data.manifest import Manifest
 from fusion_heads.data.tiling import Tiling
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_format, format_header
 from fusion_heads.models.channels import normalisation
-from fusion_heads.models.configs import dataset_of, plain
+from fusion_heads.models.configs import plain
 from fusion_heads.models.datasets.transforms.maps import MapOptions
 from fusion_heads.schema import Schema, validated
 from fusion_heads.structures.names import class_key

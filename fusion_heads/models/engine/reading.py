@@ -8,11 +8,12 @@ from mmengine.config import Config
 from mmengine.logging import print_log
 
 from fusion_heads import shipped
+from fusion_heads.config_files import dataset_of
 from fusion_heads.data.manifest import SPLITS, Manifest
 from fusion_heads.data.prepare.card import load_card
 from fusion_heads.data.tiling import Tiling
 from fusion_heads.errors import InputError
-from fusion_heads.models.configs import dataset_of, modalities_of
+from fusion_heads.models.configs import modalities_of
 from fusion_heads.models.datasets.dataset import open_manifest
 from fusion_heads.models.engine.inputs import Inputs
 

@@ -19,11 +19,12 @@ from fusion_heads.compat.command_line import as_given, command_line
 from fusion_heads.compat.devices import check_cuda
 from fusion_heads.compat.distributed import start_on_cpu
 from fusion_heads.compat.private import drop_validation, mark_loaded, set_start
+from fusion_heads.config_files import dataset_of
 from fusion_heads.data.manifest import Manifest, load_manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import replacing
 from fusion_heads.models.backbones.multi_stream import FusionBackbone
-from fusion_heads.models.configs import dataset_of, read_config
+from fusion_heads.models.configs import read_config
 from fusion_heads.models.engine.caps import Caps
 from fusion_heads.models.engine.checkpoints import load_weights, restore, use_statistics
 from fusion_heads.models.engine.divergence import DivergenceHook
@@ -33,7 +34,7 @@ from fusion_heads.models.engine.metric import ManifestMetric
 from fusion_heads.models.engine.new_layers import give_new_layers_the_full_rate
 from fusion_heads.models.engine.optimizer import tuned
 from fusion_heads.models.engine.precision import resolve
-from fusion_heads.models.engine.recipe import Recipe, difference, training_recipe
+from fusion_heads.models.engine.same_run import Settings, difference, run_settings
 from fusion_heads.models.engine.work_folder import CheckpointFolder, work_dir_of
 
 
@@ -42,7 +43,7 @@ class FusionRunner(Runner):
     """Chosen by `runner_type` in a config."""
 
     inputs: Inputs | None = None  # what the model is being trained to take
-    recipe: Recipe | None = None
+    recipe: Settings | None = None
     _split = "test"  # the one that a checkpoint is being loaded for
 
     @classmethod
@@ -111,7 +112,7 @@ class FusionRunner(Runner):
         self._split = "train"
         manifests = _manifests(self.train_dataloader.dataset)
         self.inputs = config_inputs(self.cfg, "train", next(iter(manifests), None))
-        self.recipe = training_recipe(self.cfg, manifests)
+        self.recipe = run_settings(self.cfg, manifests)
         if manifests and self._lacks_validation(manifests[0]):
             self.logger.info(f"{manifests[0].path.parent} has no held-out frames, so nothing is scored in training.")
             drop_validation(self)
@@ -169,7 +170,7 @@ class FusionRunner(Runner):
         is_own = all(training.get(key) == validation.get(key) for key in ("name", "data_root"))
         return is_own and validation.get("split") == "val" and not train.path.with_name("val.json").exists()
 
-    def _choose_start(self, recipe: Recipe) -> None:
+    def _choose_start(self, recipe: Settings) -> None:
         """Resume the named checkpoint or the folder's newest, or else begin from the initial weights."""
         resume, load_from = bool(self.cfg.get("resume")), self.cfg.get("load_from")
         named = load_from if resume else None
@@ -192,7 +193,7 @@ class FusionRunner(Runner):
                 if isinstance(module, FusionBackbone):
                     module.is_init = True  # the checkpoint must fill it, so nothing is downloaded
 
-    def _check_same_run(self, newest: Path, recipe: Recipe, resume: bool) -> None:
+    def _check_same_run(self, newest: Path, recipe: Settings, resume: bool) -> None:
         if cause := difference(self.cfg, recipe, load_from_safe(str(newest)), resume):
             raise InputError(
                 f"{newest}: belongs to another run: {cause}. Give another --work-dir, or remove that run's "

@@ -13,7 +13,7 @@ from fusion_heads.compat.checkpoints import load_from_safe
 from fusion_heads.compat.command_line import has_default_work_dir
 from fusion_heads.compat.config_text import parse_config_text
 from fusion_heads.errors import InputError
-from fusion_heads.models.engine.recipe import dataset_label
+from fusion_heads.models.engine.same_run import dataset_label
 
 
 def work_dir_of(cfg: Config) -> str:

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from mmengine.config import Config
 
+from fusion_heads.config_files import dataset_of
 from fusion_heads.data.registration import Extent, camera
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_ours, replacing
-from fusion_heads.models.configs import dataset_of, read_config
+from fusion_heads.models.configs import read_config
 from fusion_heads.models.detectors.instances import to_detections
 from fusion_heads.models.detectors.late_fusion import LateFusion
 from fusion_heads.models.detectors.posterior_head import PosteriorBBoxHead

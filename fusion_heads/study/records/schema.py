@@ -9,8 +9,8 @@ from pydantic import Field, field_validator
 
 from fusion_heads.files import check_format, check_ours, format_header, read_json, write_text
 from fusion_heads.metrics import Metric
+from fusion_heads.recipes import Recipe
 from fusion_heads.schema import Schema
-from fusion_heads.study.recipes import Recipe
 
 VERSION = 2
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from fusion_heads.errors import InputError
+from fusion_heads.recipes import Recipe
 from fusion_heads.study.inputs import RunInputsAtHand
-from fusion_heads.study.recipes import Recipe
 from fusion_heads.study.records import version_1
 from fusion_heads.study.records.captions import read_link
 from fusion_heads.study.records.folder import RecordFolder

@@ -15,8 +15,8 @@ from fusion_heads.config_files import resolve_config
 from fusion_heads.data.manifest import SPLITS, Manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest, file_digest
+from fusion_heads.recipes import Recipe, prediction_settings, training_settings
 from fusion_heads.schema import validated
-from fusion_heads.study.recipes import Recipe, prediction_settings, training_settings
 from fusion_heads.study.records.captions import Captions
 from fusion_heads.study.records.schema import Cost, Failure, Record, Score, Sweep
 from fusion_heads.study.rows import LateRow, Row, kind_of

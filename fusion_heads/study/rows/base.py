@@ -12,11 +12,11 @@ from pydantic import BeforeValidator, Field
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest
 from fusion_heads.metrics import Labels, Metric
+from fusion_heads.recipes import Recipe, combined
 from fusion_heads.schema import Schema
 from fusion_heads.structures.detections import Detections
 from fusion_heads.study.faults import Fault, faults_of
 from fusion_heads.study.inputs import RunInputs
-from fusion_heads.study.recipes import Recipe, combined
 from fusion_heads.study.records.schema import Latency
 from fusion_heads.study.run import Prediction, Run
 

@@ -12,9 +12,9 @@ from fusion_heads.late.fitting import CrossValidation, calibrate_rule
 from fusion_heads.late.registry import find_rule
 from fusion_heads.maps.misalignment import CONDITIONS, Misalignment
 from fusion_heads.maps.views import check_masks, manifest_masks
+from fusion_heads.recipes import Recipe
 from fusion_heads.structures.detections import Detections
 from fusion_heads.study.faults import Fault
-from fusion_heads.study.recipes import Recipe
 from fusion_heads.study.records.schema import Latency
 from fusion_heads.study.rows.base import Context, Options, Row, RowSpec, Timer, check_named_above
 from fusion_heads.study.rows.realigned import RealignedSpec

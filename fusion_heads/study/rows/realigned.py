@@ -6,9 +6,9 @@ from pathlib import Path
 from pydantic import Field
 
 from fusion_heads.errors import InputError
+from fusion_heads.recipes import Recipe, combined
 from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.study.faults import Fault
-from fusion_heads.study.recipes import Recipe, combined
 from fusion_heads.study.records.schema import Latency
 from fusion_heads.study.rows.base import Context, Row, RowSpec, Timer, check_named_above
 from fusion_heads.study.rows.trained import TrainedSpec

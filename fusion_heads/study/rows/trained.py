@@ -10,10 +10,10 @@ from fusion_heads import shipped
 from fusion_heads.config_files import dataset_of
 from fusion_heads.data.manifest import SPLITS
 from fusion_heads.errors import InputError
+from fusion_heads.recipes import Recipe, combined
 from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.study.faults import Fault
 from fusion_heads.study.folds import POOLED
-from fusion_heads.study.recipes import Recipe, combined
 from fusion_heads.study.records.schema import Latency, file_name
 from fusion_heads.study.rows.base import Context, Options, Row, RowSpec, Timer, check_named_above
 from fusion_heads.study.run import Prediction, Run

@@ -9,7 +9,7 @@ from scipy import stats
 
 from fusion_heads.cli.main import main
 from fusion_heads.errors import InputError
-from fusion_heads.study.recipes import Recipe
+from fusion_heads.recipes import Recipe
 from fusion_heads.study.records import write_tables
 from fusion_heads.study.records.captions import Captions, write_link
 from fusion_heads.study.records.schema import Failure, Record, failure_path, record_path, write_record
