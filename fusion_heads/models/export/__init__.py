@@ -70,7 +70,7 @@ def _as_exported(cfg: Config) -> Config:
 
 
 def _checked_graph(predictor: Predictor, detector: Any, posteriors: bool) -> tuple[bytes, tuple[int, int]]:
-    steps = list(geometric_steps(predictor.pipeline.transforms))
+    steps = geometric_steps(predictor.pipeline.transforms)
     fixed_sizes = _fixed_sizes(predictor)
     used = {name for stream in detector.backbone.structure for name in stream.modalities}
     formats = {name: own for name, own in predictor.formats.items() if name in used}

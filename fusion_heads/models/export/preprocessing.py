@@ -3,7 +3,6 @@
 Images are [H, W, C] in fp32 until they are stacked.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from fusion_heads.data.registration import camera, shrinking
 from fusion_heads.errors import InputError
 from fusion_heads.models.datasets.transforms.geometry import Registered
 from fusion_heads.models.datasets.transforms.loading import LoadModalities, PackModalities
+from fusion_heads.models.datasets.transforms.pixels import padding_for
 from fusion_heads.models.export.operators import size_of
 
 _ONE = 2048  # in the fixed-point weights with which OpenCV resizes 8-bit images
@@ -28,25 +28,31 @@ class Frame(NamedTuple):
     to_original: Tensor  # [4] what boxes are multiplied by to undo the resizing
 
 
-def geometric_steps(transforms: list[Any]) -> Iterator[Resize | Pad]:
+def geometric_steps(transforms: list[Any]) -> list[Registered]:
     """The steps of a test pipeline that change pixels. One that the graph cannot repeat is refused."""
+    steps = [step for step in transforms if type(step) is Registered]
     for step in transforms:
-        kind = type(step)
-        is_bilinear_resize = kind is Resize and (step.interpolation, step.backend) == ("bilinear", "cv2")
-        is_constant_pad = kind is Pad and step.padding_mode == "constant"
-        if kind is Registered:
-            yield from geometric_steps(step.transforms.transforms)
-        elif is_bilinear_resize or is_constant_pad:
-            yield step
-        elif kind not in (LoadModalities, LoadAnnotations, PackModalities) or getattr(step, "fault", None):
-            raise InputError(
-                f"The test pipeline's {kind.__name__} cannot be exported as it is set up. "
-                "An exported pipeline may hold a bilinear Resize and a constant Pad."
-            )
+        if type(step) not in (Registered, LoadModalities, LoadAnnotations, PackModalities) or getattr(
+            step, "fault", None
+        ):
+            raise _not_exportable(step)
+    for step in (inner for registered in steps for inner in registered.transforms.transforms):
+        is_bilinear_resize = type(step) is Resize and (step.interpolation, step.backend) == ("bilinear", "cv2")
+        is_constant_pad = type(step) is Pad and step.padding_mode == "constant"
+        if not (is_bilinear_resize or is_constant_pad):
+            raise _not_exportable(step)
+    return steps
+
+
+def _not_exportable(step: Any) -> InputError:
+    return InputError(
+        f"The test pipeline's {type(step).__name__} cannot be exported as it is set up. "
+        "An exported pipeline may hold a bilinear Resize and a constant Pad."
+    )
 
 
 def preprocess(
-    raw: dict[str, Tensor], formats: dict[str, dict[str, Any]], steps: list[Resize | Pad], preprocessor: Any
+    raw: dict[str, Tensor], formats: dict[str, dict[str, Any]], steps: list[Registered], preprocessor: Any
 ) -> Frame:
     """`raw` has each modality as [1, H, W, C], with colour in RGB order."""
     images = {name: _as_read(image, formats[name]) for name, image in raw.items()}
@@ -56,15 +62,17 @@ def preprocess(
 
     size = size_of(next(iter(images.values())), 1, 0)
     to_original = torch.ones(2, dtype=torch.float64)
-    for step in steps:
-        if isinstance(step, Resize):
-            new_size = _resized_size(step, size)
-            images = {name: _resized(image, size, new_size, formats[name]["dtype"]) for name, image in images.items()}
-            to_original = size.double() / new_size.double()
-        else:
-            new_size = _padded_size(step, size)
-            images = {name: _padded(image, new_size - size, step.pad_val["img"]) for name, image in images.items()}
-        size = new_size
+    for registered in steps:
+        fills = {name: _fill(name, image, formats[name], registered) for name, image in images.items()}
+        for step in registered.transforms.transforms:
+            if isinstance(step, Resize):
+                new_size = _resized_size(step, size)
+                images = {name: _resized(own, size, new_size, formats[name]["dtype"]) for name, own in images.items()}
+                to_original = size.double() / new_size.double()
+            else:
+                new_size = _padded_size(step, size)
+                images = {name: _padded(own, new_size - size, step, fills[name]) for name, own in images.items()}
+            size = new_size
 
     planes = []
     for name, sensor in preprocessor.sensors.items():
@@ -154,11 +162,22 @@ def _padded_size(step: Pad, size: Tensor) -> Tensor:
     return size if step.size is None else torch.maximum(size, torch.tensor(step.size))
 
 
-def _padded(image: Tensor, margin: Tensor, value: Any) -> Tensor:
-    """`Registered` pads three channels at a time, so three values repeat."""
-    values = torch.tensor(np.resize(value, int(image.shape[2])), dtype=torch.float32)
+def _fill(name: str, image: Tensor, pixel_format: dict[str, Any], registered: Registered) -> Tensor | None:
+    """What `padding_for` gives. If that differs between a dark and a bright frame, it is the frame's mean."""
+    channels, dtype = pixel_format["channels"], pixel_format["dtype"]
+    dark, bright = (padding_for(name, np.full((1, 1, channels), level, dtype), registered.fill) for level in (0, 1))
+    if dark is None or bright is None:
+        return None
+    if np.array_equal(dark, bright):
+        return torch.tensor(dark.astype(np.float32))
+    return _rounded(image.mean(dim=0).mean(dim=0), dtype)
+
+
+def _padded(image: Tensor, margin: Tensor, step: Pad, fill: Tensor | None) -> Tensor:
+    if fill is None:  # `Registered` pads three channels at a time, so the step's own three values repeat
+        fill = torch.tensor(np.resize(step.pad_val["img"], int(image.shape[2])), dtype=torch.float32)
     margins: Any = (0, 0, 0, margin[0], 0, margin[1])
-    return F.pad(image - values, margins) + values
+    return F.pad(image - fill, margins) + fill
 
 
 def _rounded_up(size: Tensor, divisor: int) -> Tensor:

@@ -36,9 +36,10 @@ RTMDET_HEAD = dict(
 RTMDET = dict(ONE_STAGE, detector="RTMDet", bbox_head=RTMDET_HEAD)
 
 
-def trained(folder, strategy, steps=(RESIZE,), formats=None, tiling=None, **model):
+def trained(folder, strategy, steps=(RESIZE,), formats=None, tiling=None, fill=None, **model):
     """A config, and a checkpoint whose random weights are large enough for every layer to matter."""
-    pipeline = [dict(type="LoadModalities"), dict(type="Registered", transforms=steps), dict(type="PackModalities")]
+    geometry = dict(type="Registered", transforms=steps, fill=fill)
+    pipeline = [dict(type="LoadModalities"), geometry, dict(type="PackModalities")]
     cfg = config(f"demo/{strategy}_tiny", test_dataloader__dataset__pipeline=pipeline, model=model)
     cfg.model.precision = "fp32"
     detector = build(cfg)
@@ -83,7 +84,7 @@ def assert_same(outputs, detections, tolerance=1e-3):
             dict(merge=dict(type="AttentionMerge"), roi_head=dict(bbox_head=dict(reg_class_agnostic=False))),
         ),
         ("middle", [], dict(RETINANET, merge=dict(type="GateMerge"), merge_stage=2)),
-        ("early", [RESIZE, PAD], RTMDET),
+        ("early", [RESIZE, PAD], dict(RTMDET, fill=dict(thermal=[23.1]))),
     ],
 )
 def test_the_file_detects_what_the_model_detects_at_other_sizes(strategy, steps, model, scenes, tmp_path):
@@ -104,7 +105,7 @@ def test_a_registered_16_bit_sensor_is_taken_as_the_camera_gives_it(scenes, tmp_
     registration = {"frame": [231, 147], "matrices": {"481x301": matrix}}
     formats = {"thermal": {"channels": 1, "dtype": "uint16", "registration": registration}}
     sensors = dict(thermal=dict(mean=[20000], std=[9000], dtype="uint16"))
-    cfg, checkpoint = trained(tmp_path, "early", formats=formats, sensors=sensors, **RETINANET)
+    cfg, checkpoint = trained(tmp_path, "early", [RESIZE, PAD], formats=formats, sensors=sensors, **RETINANET)
     export(cfg, checkpoint, tmp_path / "a.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
     inputs = [(own.name, own.type, own.shape) for own in session.get_inputs()]
