@@ -16,7 +16,7 @@ COMMANDS = {
     "prepare": "check a dataset and write its manifests",
     "bench": "train, predict, fuse and score a study; resumes",
     "report": "write RESULTS.md from the records",
-    "predict": "run a trained detector on files or folders",
+    "predict": "run a trained detector on files, folders or videos",
     "export": "write a trained detector as an ONNX file",
     "browse": "draw what a config feeds its model",
     "sweep": "score a trained detector with one sensor dark, noisy or shifted",

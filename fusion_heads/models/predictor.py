@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,10 +20,12 @@ from tqdm import tqdm
 
 from fusion_heads.compat.devices import check_cuda
 from fusion_heads.config_files import dataset_of
+from fusion_heads.data.io.annotations.coco import read_labels
 from fusion_heads.data.io.detections import save_detections
 from fusion_heads.data.io.headers import read_header
 from fusion_heads.data.io.images import check_header, read_array, read_image
-from fusion_heads.data.io.pairing import pair_inputs, picture_name
+from fusion_heads.data.io.pairing import pair_inputs
+from fusion_heads.data.io.videos import Videos, is_video
 from fusion_heads.data.tiling import Window, merge_windows
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_ours
@@ -34,7 +37,7 @@ from fusion_heads.models.engine.inputs import allowed_changes, config_inputs
 from fusion_heads.models.engine.reading import how_to_read
 from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.structures.names import Names
-from fusion_heads.visualization.panels import check_replaceable, detection_marks, draw_panels, write_picture
+from fusion_heads.visualization.predictions import PredictionPictures, drawing
 
 Source = str | os.PathLike[str] | np.ndarray
 Images = dict[str, np.ndarray]
@@ -73,40 +76,43 @@ class Predictor:
     def __call__(self, /, **inputs: Source) -> Detections:
         """Detections in the pixels of the inputs. Labels count from 1 through `classes`; image ids are frame names.
 
-        Each modality is a file, an array ([H, W] or [H, W, C], colour in RGB order), a folder or a pattern.
+        Each modality is a file, a video, an array ([H, W] or [H, W, C], colour in RGB order), a folder or a pattern.
         """
         return self.run(inputs)
 
     def run(
-        self, inputs: dict[str, Source], out: str | Path | None = None, threshold: float | None = 0.5
+        self,
+        inputs: dict[str, Source],
+        out: str | Path | None = None,
+        threshold: float | None = 0.5,
+        labels: str | Path | None = None,
     ) -> Detections:
-        """As a call. In `out` it writes `detections.json` and, unless `threshold` is None, a picture of each frame."""
-        frames = self.frames(inputs)
-        pictures = {}
+        """As a call. In `out` it writes `detections.json` and, unless `threshold` is None, a picture of each frame.
+
+        For videos, the pictures are the frames of `video.mp4`. `labels` is a file of labels to draw beside them.
+        """
+        videos = self._videos(inputs)
+        frames = {name: {} for name in videos.names} if videos else self.frames(inputs)
+        names = self._names(frames)
         if out is not None:
             check_ours(Path(out, "detections.json"), "fusion-heads-detections")
-            if threshold is not None:
-                pictures = {name: Path(out, "pictures", picture_name(name)) for name in frames}
-        for path in pictures.values():
-            check_replaceable(path)
 
         by_frame, cut_scores = [], []
-        drawing: deque[Future[None]] = deque()
         ahead = 1 if self.tiling else _AHEAD  # a scene can take gigabytes
-        with ThreadPoolExecutor(2) as pool:
-            loaded = zip(frames, _ahead(pool, self.load, frames.values(), ahead), strict=True)
-            for name, frame in tqdm(loaded, total=len(frames), unit=" frames", delay=2, mininterval=1, leave=False):
+        with ThreadPoolExecutor(2) as pool, ExitStack() as outputs:
+            draw = None
+            if out is not None and threshold is not None:
+                pictures = PredictionPictures(names, threshold, read_labels(labels) if labels else None)
+                draw = outputs.enter_context(drawing(pictures, Path(out), videos.rate if videos else None, ahead))
+            loaded = zip(frames, _ahead(pool, self.load, videos or frames.values(), ahead), strict=True)
+            for name, frame in tqdm(loaded, total=len(frames), unit=" frames", delay=2, leave=False, disable=None):
                 detections, cut_score = self._detect(name, frame)
                 by_frame.append(detections)
                 cut_scores.append(cut_score)
-                if pictures and threshold is not None:
-                    drawing.append(pool.submit(self._draw, pictures[name], frame.images, detections, threshold))
-                if len(drawing) > ahead:
-                    drawing.popleft().result()
-            for job in drawing:
-                job.result()
+                if draw:
+                    draw(name, frame.images, detections)
         self.cap_warning = self._caps.warning(cut_scores)
-        detections = replace(concatenate(by_frame), names=self._names(frames))
+        detections = replace(concatenate(by_frame), names=names)
         if out is not None:
             save_detections(Path(out, "detections.json"), detections)
         return detections
@@ -161,8 +167,12 @@ class Predictor:
         detections = merge_windows(frame.windows, by_window) if self.tiling else by_window[0]
         return detections, max(cut_scores, default=None)
 
-    def _draw(self, path: Path, images: Images, detections: Detections, threshold: float) -> None:
-        write_picture(path, draw_panels(images, detection_marks(detections, self.classes, threshold)))
+    def _videos(self, inputs: dict[str, Source]) -> Videos | None:
+        """None for other inputs, and for those that `frames` will refuse."""
+        if not self.formats.keys() <= inputs.keys() <= self._known_modalities:
+            return None
+        used = {name: inputs[name] for name in self.formats}
+        return Videos(used, self.formats) if any(map(is_video, used.values())) else None
 
     def _names(self, frames: dict[str, Any]) -> Names:
         files = {

@@ -115,7 +115,7 @@ def _readings(
     if origin and origin.lines and not any(isinstance(image, str) for image in ids):
         yield from _of_lines(target, tags, as_id)
     elif names and names.has_frame_names and target.has_frame_names:
-        yield Reading(lambda image: _by_name(names, image, target))
+        yield Reading(lambda image: frames_by_name(names, image, target))
         if origin and origin.trusted:
             yield Reading(as_id)
     elif all(isinstance(image, str) for image in ids):
@@ -156,7 +156,7 @@ def _of_lines(
         yield Reading(_as_place(frames, first=0), needs_evidence=True, seen=frames)
 
 
-def _by_name(names: Names, image: ImageId, target: Names) -> list[ImageId]:
+def frames_by_name(names: Names, image: ImageId, target: Names) -> list[ImageId]:
     """A name that several frames share, as a stem can, is settled by the frame's files."""
     ambiguous: list[ImageId] = []
     for name in (names.frames.get(image), *names.files.get(image, ())):

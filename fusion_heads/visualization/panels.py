@@ -16,6 +16,7 @@ from fusion_heads.structures.detections import Detections
 _SIDE = (480, 1600)  # a panel's longer side is scaled into this range, so that its text can be read
 _COLUMNS = 3
 _GAP = 6  # pixels between panels
+_PLAIN_SIDE = 640  # on a panel that is longer than this, text and lines grow with it
 _TITLE = 22  # pixels above a panel
 _CROWD = 25  # with more boxes than this, one caption names each class
 _SIGNATURE = "Drawn by Fusion Heads"  # in each file's comment
@@ -42,15 +43,17 @@ def draw_panels(images: dict[str, np.ndarray], marks: Sequence[Mark]) -> np.ndar
     width = max(1, round(width * scale))
     columns = min(len(images), _COLUMNS)
     rows = math.ceil(len(images) / columns)
-    picture = np.zeros((rows * (height + _TITLE), columns * (width + _GAP) - _GAP, 3), np.uint8)
+    zoom = max(1, max(height, width) / _PLAIN_SIDE)
+    title = round(_TITLE * zoom)
+    picture = np.zeros((rows * (height + title), columns * (width + _GAP) - _GAP, 3), np.uint8)
     for index, (name, image) in enumerate(images.items()):
         panel = cv2.resize(_visible(image), (width, height), interpolation=cv2.INTER_AREA)
-        _draw_marks(panel, marks, scale)
+        _draw_marks(panel, marks, scale, zoom)
         row, column = divmod(index, columns)
-        top = row * (height + _TITLE) + _TITLE
+        top = row * (height + title) + title
         left = column * (width + _GAP)
         picture[top : top + height, left : left + width] = panel
-        _write(picture, name, left + 4, top - 6, (255, 255, 255), 0.55)
+        _write(picture, name, left + 4, top - round(6 * zoom), (255, 255, 255), 0.55 * zoom)
     return picture
 
 
@@ -81,16 +84,16 @@ def write_picture(path: Path, picture: np.ndarray) -> None:
             image.save(scratch, "JPEG", quality=95, comment=_SIGNATURE)
 
 
-def _draw_marks(panel: np.ndarray, marks: Sequence[Mark], scale: float) -> None:
+def _draw_marks(panel: np.ndarray, marks: Sequence[Mark], scale: float, zoom: float) -> None:
     captioned = marks
     if len(marks) > _CROWD:
         captioned = list({mark.category: mark for mark in marks}.values())
     for mark in captioned:
         x, y = (round(float(side) * scale) for side in mark.box[:2])
-        _write(panel, mark.text, x, max(y - 4, 12), _colour(mark.category), 0.45)
+        _write(panel, mark.text, x, round(max(y - 4 * zoom, 12 * zoom)), _colour(mark.category), 0.45 * zoom)
     for mark in marks:
         x1, y1, x2, y2 = (round(float(side) * scale) for side in mark.box)
-        cv2.rectangle(panel, (x1, y1), (x2, y2), _colour(mark.category), 2)
+        cv2.rectangle(panel, (x1, y1), (x2, y2), _colour(mark.category), round(2 * zoom))
 
 
 def _visible(image: np.ndarray) -> np.ndarray:
@@ -120,6 +123,7 @@ def _colour(category: int | None) -> tuple[int, ...]:
 
 
 def _write(picture: np.ndarray, text: str, x: int, y: int, colour: tuple[int, ...], size: float) -> None:
-    (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
+    thickness = max(1, round(2 * size))
+    (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, thickness)
     cv2.rectangle(picture, (x, y - height - 1), (x + width, y + below - 1), (0, 0, 0), cv2.FILLED)
-    cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)
+    cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, thickness, cv2.LINE_AA)
