@@ -181,7 +181,7 @@ class _CameraPair:
             fix += f"{json.dumps(_rounded(inverse))}."
         raise InputError(
             f"{self.where}: this registration is up to {apart:.0f} px from where the frames' edges meet. {fix} "
-            "If yours is right all the same, add `check: false` to it."
+            "If yours is right all the same, write it as `{matrix: ..., check: false}`, or likewise with points."
         )
 
     def _estimate(self, guesses: list[np.ndarray] | None = None) -> "Estimate | None":
