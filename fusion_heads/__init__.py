@@ -4,4 +4,4 @@ Shape letters used in docstrings: N boxes, S sources, M clusters, K classes, B i
 Boxes are (x1, y1, x2, y2) in pixels everywhere except in readers and writers.
 """
 
-__version__ = "0.2.2"
+__version__ = "0.3.0.dev1"
