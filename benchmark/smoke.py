@@ -42,6 +42,8 @@ def main() -> None:
                 card = load_card(name, tiling=Tiling(160))
             prepare(card, folder / "source", folder, say=len)
             for path in sorted((shipped.ROOT / "mm_configs" / name).glob("*_r50.py")):
+                if "detr" in path.stem:
+                    continue
                 rows.append([f"{name}/{path.stem}", *run(path, folder, full)])
                 print(*rows[-1], sep="  ", flush=True)
     size = "at full size" if full else "on frames of 160 pixels, with 32 RoIs"

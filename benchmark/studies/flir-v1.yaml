@@ -1,6 +1,6 @@
 title: FLIR ADAS v1
 about: |
-  Faster R-CNN R50-FPN from ImageNet weights, with MMDetection's 1x schedule for every row.
+  Faster R-CNN R50-FPN from COCO weights, with MMDetection's 1x schedule for every row.
   COCO AP on the published val split, which is our test split. Validation is runs of training frames.
   RGB is cropped to the thermal view, and black where it is missing or from another camera.
 baseline: thermal

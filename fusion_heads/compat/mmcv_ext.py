@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from fusion_heads.compat.operators import (  # noqa: F401
+    ms_deform_attn_backward,
+    ms_deform_attn_forward,
     nms,
     roi_align_backward,
     roi_align_forward,
@@ -22,8 +24,8 @@ def __getattr__(name: str) -> Callable[..., NoReturn]:
 
     def missing(*args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(
-            f"The operator {name!r} needs a compiled mmcv; Fusion Heads supplies only NMS, RoIAlign and the "
-            "sigmoid focal loss. See docs/install.md."
+            f"The operator {name!r} needs a compiled mmcv; Fusion Heads supplies only NMS, RoIAlign, the "
+            "sigmoid focal loss and deformable attention. See docs/install.md."
         )
 
     return missing

@@ -1,4 +1,7 @@
-"""mmcv's NMS, RoIAlign and focal loss on torchvision's CPU and CUDA kernels, which lack bf16: hence the casts."""
+"""mmcv's NMS, RoIAlign and focal loss on torchvision's CPU and CUDA kernels, which lack bf16: hence the casts.
+
+Deformable attention is mmcv's own version in plain torch, which it would otherwise use on a CPU alone.
+"""
 
 import torch
 import torchvision
@@ -78,6 +81,36 @@ def sigmoid_focal_loss_backward(
     with torch.enable_grad():
         leaf = logits.detach().requires_grad_()
         grad.copy_(torch.autograd.grad(_focal_loss(leaf, labels, class_weights, gamma, alpha).sum(), leaf)[0])
+
+
+def ms_deform_attn_forward(
+    value: Tensor, shapes: Tensor, level_starts: Tensor, locations: Tensor, weights: Tensor, im2col_step: int
+) -> Tensor:
+    # mmcv.ops imports this module, so it cannot be imported at the top.
+    from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch
+
+    return multi_scale_deformable_attn_pytorch(value, shapes.tolist(), locations, weights)
+
+
+def ms_deform_attn_backward(
+    value: Tensor,
+    shapes: Tensor,
+    level_starts: Tensor,
+    locations: Tensor,
+    weights: Tensor,
+    grad_output: Tensor,
+    grad_value: Tensor,
+    grad_locations: Tensor,
+    grad_weights: Tensor,
+    im2col_step: int,
+) -> None:
+    """Fill the last three tensors with the gradients of `value`, `locations` and `weights`."""
+    with torch.enable_grad():
+        value, locations, weights = (tensor.detach().requires_grad_() for tensor in (value, locations, weights))
+        output = ms_deform_attn_forward(value, shapes, level_starts, locations, weights, im2col_step)
+        gradients = torch.autograd.grad(output, (value, locations, weights), grad_output)
+    for target, gradient in zip((grad_value, grad_locations, grad_weights), gradients, strict=True):
+        target.copy_(gradient)
 
 
 def _focal_loss(logits: Tensor, labels: Tensor, class_weights: Tensor, gamma: float, alpha: float) -> Tensor:

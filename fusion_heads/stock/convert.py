@@ -62,10 +62,10 @@ def to_fusion(
 
 def _dataset_config(dataset: str) -> Config:
     """One of our configs that uses the dataset, and so knows its classes, sensors, place and metric."""
-    shipped_recipes = sorted((_BASES / "recipes").glob("*.py"))
+    name = dataset.replace("-", "_")
     candidates = [
         Path(dataset),
-        *(path for path in shipped_recipes if path.stem.rpartition("_")[0] == dataset.replace("-", "_")),
+        *(_BASES / "recipes" / f"{name}_{size}.py" for size in ("r50", "r18", "tiny")),
         *(folder / "configs" / "_base_" / "r50.py" for folder in (Path(dataset), dataset_folder(dataset))),
     ]
     for path in candidates:

@@ -42,6 +42,8 @@ def _converted(step: Step, sensors: dict[str, Any], augment: Sequence[Step]) -> 
     if kind == "LoadImageFromFile":
         return [{"type": "LoadModalities"}]
     if kind == "LoadAnnotations":
+        if step.get("with_mask") or step.get("with_seg"):
+            raise InputError("to_fusion needs a config for boxes alone: a prepared dataset has no instance masks.")
         return [{"type": kind}, *augment]
     if kind == "PackDetInputs":
         return [{**step, "type": "PackModalities"}]

@@ -5,8 +5,11 @@ import torch
 from detectors import DEVICES
 from mmcv import _ext
 from mmcv.ops import RoIPool, nms, roi_align, sigmoid_focal_loss
+from mmcv.ops.multi_scale_deform_attn import MultiScaleDeformableAttnFunction, multi_scale_deformable_attn_pytorch
 from mmdet.models.losses.focal_loss import py_sigmoid_focal_loss
 from tables import iou
+
+from fusion_heads.compat import mmcv_ext
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -79,3 +82,17 @@ def test_the_focal_loss_that_cuda_runs_call_equals_the_one_that_cpu_runs_call(de
     wanted = py_sigmoid_focal_loss(logits, torch.eye(4, device=device)[labels, :3], None, 1.5, 0.3, "none")
     torch.testing.assert_close(ours, wanted)
     torch.testing.assert_close(*(torch.autograd.grad(loss.square().sum(), logits) for loss in (ours, wanted)))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_deformable_attention_that_a_gpu_would_run_equals_mmcvs_plain_version(device, monkeypatch):
+    monkeypatch.setattr("mmcv.ops.multi_scale_deform_attn.ext_module", mmcv_ext)
+    torch.manual_seed(0)
+    shapes, starts = torch.tensor([[3, 4], [2, 2]], device=device), torch.tensor([0, 12], device=device)
+    sizes = ((2, 16, 2, 3), (2, 5, 2, 2, 3, 2), (2, 5, 2, 2, 3))
+    value, locations, weights = leaves = [torch.rand(size, device=device, requires_grad=True) for size in sizes]
+    ours = MultiScaleDeformableAttnFunction.apply(value, shapes, starts, locations, weights, 64)
+    plain = multi_scale_deformable_attn_pytorch(value, shapes, locations, weights)
+    direction = torch.randn_like(plain)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(output, leaves, direction) for output in (ours, plain)))

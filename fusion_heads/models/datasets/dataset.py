@@ -42,6 +42,12 @@ class ManifestDataset(BaseDataset):
         """The labels of a frame's counted boxes, for samplers that balance classes."""
         return [box["bbox_label"] for box in self.get_data_info(idx)["instances"] if not box["ignore_flag"]]
 
+    def filter_data(self) -> list[dict[str, Any]]:
+        """`filter_cfg=dict(filter_empty_gt=True)` leaves frames without a counted box out of training."""
+        if self.test_mode or not (self.filter_cfg or {}).get("filter_empty_gt"):
+            return self.data_list
+        return [frame for frame in self.data_list if not all(box["ignore_flag"] for box in frame["instances"])]
+
     def load_data_list(self) -> list[dict[str, Any]]:
         manifest = open_manifest(*self._location)
         modalities = list(self._modalities or [name for name in manifest.modalities if name != MASKS])

@@ -1,9 +1,8 @@
 _base_ = [
-    "../models/faster_rcnn_r50.py",
+    "../models/faster_rcnn_r50_coco.py",
     "../datasets/msrs.py",
     "../datasets/whole_frames.py",
     "../schedules/sgd_1x.py",
-    "../runtime.py",
 ]
 
 model = dict(classes=_base_.pop("classes"), sensors=_base_.pop("sensors"))

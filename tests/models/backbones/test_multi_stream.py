@@ -35,6 +35,41 @@ def test_a_pretrained_backbone_answers_a_grey_picture_as_it_did(tmp_path, name, 
     torch.testing.assert_close(*answers, atol=1e-4, rtol=1e-4)
 
 
+STAGED = {
+    "cspnext": dict(type="CSPNeXt", deepen_factor=0.167, widen_factor=0.125, frozen_stages=1),
+    "darknet": dict(type="CSPDarknet", deepen_factor=0.33, widen_factor=0.125),
+    "swin": dict(type="SwinTransformer", embed_dims=12, depths=(1,) * 4, num_heads=(1, 2, 2, 2), out_indices=(1, 2, 3)),
+}
+
+
+@pytest.mark.parametrize("stage", [1, 2, 3, 4])
+@pytest.mark.parametrize("name", STAGED)
+def test_other_backbones_merged_at_a_stage_start_as_the_stock_one_and_keep_no_idle_weights(name, stage):
+    init_default_scope("mmdet")
+    stock = MODELS.build(STAGED[name])
+    for weight in stock.parameters():
+        weight.data += 0.2 * torch.randn_like(weight)
+    stock.double().eval()
+    ours = FusionBackbone(
+        STAGED[name], [["rgb"], ["thermal"]], SENSORS, ["rgb", "thermal"], dict(type="GateMerge"), stage
+    )
+    ours.double().load_state_dict(ours.adapt(stock.state_dict()), strict=False)
+    grey = torch.randn(2, 1, 64, 96, dtype=torch.float64)
+    torch.testing.assert_close(ours.eval()(grey.expand(2, 4, 64, 96)), tuple(stock(grey.expand(2, 3, 64, 96))))
+    # Training in several processes stops at a weight that gets no gradient.
+    sum(level.sum() for level in ours.train()(torch.randn(2, 4, 64, 96).double())).backward()
+    assert [key for key, weight in ours.named_parameters() if weight.requires_grad and weight.grad is None] == []
+
+
+def test_a_whole_detectors_checkpoint_serves_as_a_backbones(tmp_path):
+    source = build(config("demo/rgb_tiny"))
+    state = {key.replace("streams.rgb.", ""): value + 1 for key, value in source.state_dict().items()}
+    torch.save({"state_dict": state}, tmp_path / "w.pth")
+    init_cfg = dict(_delete_=True, type="Pretrained", checkpoint=str(tmp_path / "w.pth"))
+    model = build(config("demo/middle_tiny", model__backbone__init_cfg=init_cfg))
+    assert model.backbone.streams["thermal"].layer2[0].conv1.weight.equal(state["backbone.layer2.0.conv1.weight"])
+
+
 def test_zero_channels_start_silent_and_known_ones_move_by_name():
     weight = torch.randn(8, 3, 7, 7)
     widened = widen(weight, RGB, dict(maps=15, rgb=3), "zero")

@@ -69,3 +69,11 @@ def test_a_partner_spoiled_after_prepare_stops_the_run_before_it_starts(source, 
     spoil(source / "train/ir/00007N.png")
     with pytest.raises(InputError, match=rf"ir/00007N\.png: {message}"):
         ManifestDataset("demo", "train", str(tmp_path))
+
+
+def test_frames_without_objects_are_left_out_of_training_on_request(source, tmp_path):
+    next((source / "train/labels").iterdir()).write_text("")
+    prepare(load_card("demo"), source, tmp_path / "demo", say=len)
+    dataset = dict(name="demo", split="train", data_root=str(tmp_path / "demo"))
+    assert len(ManifestDataset(**dataset)) == 8
+    assert len(ManifestDataset(**dataset, filter_cfg=dict(filter_empty_gt=True))) == 7

@@ -1,0 +1,3 @@
+_base_ = "../_base_/recipes/flir_aligned_rtmdet_l.py"
+
+model = dict(streams=[["rgb", "thermal"]])

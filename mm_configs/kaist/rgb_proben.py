@@ -1,0 +1,3 @@
+_base_ = "../_base_/recipes/kaist_proben.py"
+
+model = dict(streams=[["rgb"]])
