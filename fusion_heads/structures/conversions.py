@@ -23,7 +23,8 @@ _NO_CLASS = ("__background__", "N/A")  # in torchvision's lists
 
 def from_ultralytics(results: Any, frames: Frames = None) -> Detections:
     """From what a YOLO model returns. Frames are named by their files' stems, and those of a video by place."""
-    parts, classes, paths = [], {}, []
+    parts, paths = [], []
+    classes: dict[int, str] = {}
     for result in [results] if hasattr(results, "orig_shape") else results:
         boxes = result.obb if result.boxes is None else result.boxes
         if boxes is None:
@@ -51,7 +52,8 @@ def from_torchvision(outputs: Any, classes: Classes | None = None, frames: Frame
 
 def from_supervision(results: Any, classes: Classes | None = None, frames: Frames = None) -> Detections:
     """From `sv.Detections`. Without `classes`, the names are those in their `class_name`."""
-    parts, named = [], {}
+    parts = []
+    named: dict[int, str] = {}
     for result in [results] if hasattr(results, "xyxy") else results:
         if len(result) and (result.confidence is None or result.class_id is None):
             raise InputError("These supervision detections have no confidence or no class_id. Both are needed.")

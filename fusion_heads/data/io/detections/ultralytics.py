@@ -88,7 +88,7 @@ def write(path: Path, detections: Detections, labels: Labels | None) -> None:
     numbers, _ = class_numbers(path, detections, labels)
     files = detections.names.files if detections.names else {}
     rows = coco_rows(Detections(detections.image, detections.boxes, detections.scores, numbers + 1))
-    frames = {}
+    frames: dict[int | str, str] = {}
     for row, name in zip(rows, frame_names(path, detections), strict=True):
         file = PurePath(next(iter(files.get(row["image_id"], ())), f"{name}.jpg"))
         image_id = int(file.stem) if file.stem.isdecimal() else file.stem
