@@ -4,7 +4,9 @@ from detectors import batch, build, config
 from mmdet.registry import TASK_UTILS
 from mmengine.registry import init_default_scope
 from mmengine.structures import InstanceData
+from rig import CLASSES, write_rig
 
+from fusion_heads.cli.main import main
 from fusion_heads.config_files import dataset_of, resolve_config
 from fusion_heads.errors import InputError
 from fusion_heads.models.detectors.preprocessor import ModalityPreprocessor
@@ -74,6 +76,18 @@ def test_yolox_gets_unnormalised_bgr_and_thermal_at_the_level_of_a_picture(data_
     assert inputs[:3].equal(raw[:3])
     torch.testing.assert_close(inputs[3], (raw[3] - 70) / 45 * 57.63 + 114.495)
     assert cfg.model.sensors.rgb.mean == [60, 60, 60]  # the facts about the data are left alone
+
+
+def test_a_users_own_rig_goes_through_a_stock_pipeline_with_its_padding_in_range(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FUSION_HEADS_DATA", raising=False)
+    assert main(["prepare", str(write_rig(tmp_path / "source", count=8)), "source"]) == 0
+    cfg = converted(tmp_path, YOLOX, "'rig', [['rgb'], ['thermal', 'radar']], image_scale=0.2")
+    assert cfg.model.classes == CLASSES
+    preprocessor = ModalityPreprocessor(cfg.model.sensors, weights_expect=cfg.model.data_preprocessor.weights_expect)
+    for split in ("train", "val"):
+        thermal = preprocessor(batch(cfg, split, count=1))["inputs"][0, 3]
+        assert -100 < thermal.min() < thermal.max() < 500  # 16-bit counts, now about the grey levels of a picture
 
 
 def test_sixteen_bit_colour_is_standardised_in_the_weights_channel_order():
