@@ -1,7 +1,7 @@
 """`to_fusion`: a stock config's detector, schedule and augmentation, on a prepared dataset's sensors."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from fusion_heads import shipped
 from fusion_heads.config_files import dataset_of, resolve_config
 from fusion_heads.data.manifest import SPLITS, dataset_folder
 from fusion_heads.errors import InputError
-from fusion_heads.stock.pipelines import YOLOX_SKIPS, fusion_pipeline
+from fusion_heads.stock.pipelines import YOLOX_SKIPS, fusion_pipeline, sections
 from fusion_heads.stock.scaling import scale_images, set_epochs
 
 _BASES = shipped.ROOT / "mm_configs" / "_base_"
@@ -42,7 +42,7 @@ def to_fusion(
     """
     if not isinstance(base, dict) or "type" not in base.get("model", {}) or "train_dataloader" not in base:
         raise InputError("to_fusion needs the _base_ of a whole stock config, with its model and its dataloaders.")
-    if "sensors" in base.model:
+    if "sensors" in base["model"]:
         raise InputError("to_fusion was given a config that is one of ours already. Set model.streams in its place.")
     cfg = ConfigDict(_unshared(base))
     data = _dataset_config(dataset)
@@ -95,7 +95,7 @@ def _use_sensors(model: ConfigDict, ours: ConfigDict, streams: list[list[str]]) 
     model.update(type="FusionDetector", classes=ours.classes, sensors=ours.sensors, streams=streams)
     model.update(layers="fast", precision="auto", new_layer_rate="full")
     # COCO has no ignore regions to speak of, so stock assigners train them as background.
-    for section in _sections(model.get("train_cfg")):
+    for section in sections(model.get("train_cfg")):
         if section.get("type") == "MaxIoUAssigner":
             section["type"] = "IgnoreAwareAssigner"
             if section.get("ignore_iof_thr", -1) < 0:
@@ -103,7 +103,7 @@ def _use_sensors(model: ConfigDict, ours: ConfigDict, streams: list[list[str]]) 
 
     cap = ours.test_cfg.get("rcnn", ours.test_cfg).get("max_per_img", _COCO_CAP)
     if cap > _COCO_CAP:  # crowded frames. A detector without NMS is bound by its queries.
-        for section in _sections(model.get("test_cfg")):
+        for section in sections(model.get("test_cfg")):
             if "nms" in section and "max_per_img" in section:
                 section["max_per_img"] = max(section["max_per_img"], cap)
 
@@ -144,15 +144,6 @@ def _use_runtime(cfg: ConfigDict) -> None:
     checkpoint = cfg.default_hooks.setdefault("checkpoint", runtime.default_hooks.checkpoint)
     if str(checkpoint.get("save_best")).startswith("coco/"):
         checkpoint.save_best = "auto"
-
-
-def _sections(value: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        for inner in value:
-            yield from _sections(inner)
 
 
 def _unshared(value: Any) -> Any:

@@ -35,6 +35,16 @@ def fusion_pipeline(steps: Sequence[Step], sensors: dict[str, Any], augment: Seq
     return pipeline
 
 
+def sections(value: Any) -> Iterator[dict[str, Any]]:
+    """Every dictionary in a part of a config, at any depth."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for inner in value:
+            yield from sections(inner)
+
+
 def _converted(step: Step, sensors: dict[str, Any], augment: Sequence[Step]) -> list[Step]:
     kind = step["type"]
     # The stock padding is a mid grey, which would be very hot or very cold for another sensor.
@@ -51,7 +61,7 @@ def _converted(step: Step, sensors: dict[str, Any], augment: Sequence[Step]) -> 
         return [{**step, "type": f"Registered{kind}", "fill": fill}]
     if kind in COLOUR:
         return [{"type": "Colour", "modality": "rgb", "transforms": [step]}] if "rgb" in sensors else []
-    if kind in _BRANCHES and any(inner in COLOUR + _WITH_OWN_FORM for inner in _types(step)):
+    if kind in _BRANCHES and any(inner.get("type") in COLOUR + _WITH_OWN_FORM for inner in sections(step)):
         key = _BRANCHES[kind]
         return [{**step, key: _branches(step[key], sensors)}]
     if kind.startswith("Load"):
@@ -70,15 +80,6 @@ def _branches(branches: Any, sensors: dict[str, Any]) -> list[Any]:
         else:
             converted.append(fusion_pipeline(branch, sensors))
     return converted
-
-
-def _types(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield value.get("type", "")
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        for inner in value:
-            yield from _types(inner)
 
 
 def _is_8_bit_rgb(name: str, sensor: dict[str, Any]) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 from mmengine.config import ConfigDict
 
 from fusion_heads.errors import InputError
+from fusion_heads.stock.pipelines import sections
 
 _SIZES = ("img_scale", "scale", "scales", "crop_size", "size", "border", "random_size_range")
 
@@ -40,7 +41,7 @@ def set_epochs(cfg: ConfigDict, epochs: int) -> None:
             for key in scheduler.keys() & {"begin", "end", "T_max", "step_size"}:
                 scheduler[key] = moved(scheduler[key])
             if "milestones" in scheduler:
-                scheduler.milestones = [moved(epoch) for epoch in scheduler.milestones]
+                scheduler["milestones"] = [moved(epoch) for epoch in scheduler["milestones"]]
             if scheduler.get("begin", 0) == scheduler.get("end"):
                 continue  # a phase too short to have an epoch
         kept.append(scheduler)
@@ -51,18 +52,10 @@ def scale_images(cfg: ConfigDict, factor: float) -> None:
     if factor <= 0:
         raise InputError(f"to_fusion: image_scale is {factor}. Give a positive factor.")
     loaders = [cfg[key] for key in cfg if key.endswith("_dataloader")]
-    _scale_steps([*loaders, cfg.get("custom_hooks"), cfg.model.get("data_preprocessor")], factor)
-
-
-def _scale_steps(section: Any, factor: float) -> None:
-    if isinstance(section, dict):
-        if "relative" not in section.get("crop_type", ""):
-            for key in section.keys() & set(_SIZES):
-                section[key] = _scaled(section[key], factor)
-        section = list(section.values())
-    if isinstance(section, list | tuple):
-        for inner in section:
-            _scale_steps(inner, factor)
+    for step in sections([*loaders, cfg.get("custom_hooks"), cfg.model.get("data_preprocessor")]):
+        if "relative" not in step.get("crop_type", ""):
+            for key in step.keys() & set(_SIZES):
+                step[key] = _scaled(step[key], factor)
 
 
 def _scaled(size: Any, factor: float) -> Any:
