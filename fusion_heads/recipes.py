@@ -25,6 +25,7 @@ ROLES = {
     "LateFusion": "several detectors",
     "LoadModalities": "load the modalities",
     "ManifestDataset": "prepared dataset",
+    "MaskFusion": "one detector with a mask encoder",
     "ModalityPreprocessor": "normalise the modalities",
     "ObjectCrop": "crop around an object",
     "PackModalities": "stack the modalities",

@@ -20,9 +20,14 @@ rows:
   late-bayes: {rule: bayes, sources: [rgb, maps]}
   late-consensus: {rule: consensus, sources: [rgb, maps]}
   shift-prior: {config: mm_configs/dota/early_shift_prior_r50.py}
-  context: {rule: context, sources: [rgb], calibrate: true, sweep: [maps]}
-  context-propose: {rule: context, sources: [rgb], options: {propose: true}, calibrate: true, sweep: [maps]}
+  encoder: {config: mm_configs/dota/encoder_binary_r50.py, sweep: [maps]}
+  encoder-eq1: {config: mm_configs/dota/encoder_distance_r50.py}
+  encoder-eq2: {config: mm_configs/dota/encoder_neighbourhood_r50.py}
+  context: {rule: context, sources: [rgb], maps: &shifted {shift: [0.05, 0.1]}, calibrate: true, sweep: [maps]}
+  context-propose: {rule: context, sources: [rgb], maps: *shifted, options: {propose: true}, calibrate: true, sweep: [maps]}
   unshifted: {config: mm_configs/dota/early_binary_r50.py, maps: {shift: [0, 0]}, control: true}
+  masks-alone: {masks_of: rgb, maps: *shifted, control: true}
+  masks-alone-unshifted: {masks_of: rgb, control: true}
   realigned: {realign: unshifted, by: rgb}
   presence: {config: mm_configs/dota/early_binary_r50.py, maps: {method: presence}, control: true}
   other-image: {config: mm_configs/dota/early_distance_r50.py, maps: {fault: other-image}, control: true}

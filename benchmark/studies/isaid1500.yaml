@@ -45,8 +45,17 @@ rows:
   late-wbf: {rule: wbf, sources: [rgb, maps]}
   late-consensus: {rule: consensus, sources: [rgb, maps]}
   shift-prior: {<<: *plain, config: mm_configs/isaid1500/early_shift_prior_r18.py}
-  context: &context {rule: context, sources: [rgb], calibrate: true, sweep: [maps]}
-  context-propose: {<<: *context, options: {propose: true}, note: adding the masks' uncovered objects}
+  context: &context
+    rule: context
+    sources: [rgb]
+    calibrate: true
+    options: {judge: false}
+    maps: {shift: [0.05, 0.1]}
+    sweep: [maps]
+  context-propose:
+    <<: *context
+    options: &proposing {judge: false, propose: true, everywhere: false}
+    note: adding the masks' uncovered objects
   unshifted:
     <<: *plain
     config: mm_configs/isaid1500/early_binary_r18.py
@@ -68,7 +77,10 @@ rows:
     note: another tile's masks
   context-presence:
     <<: &check {<<: *context, sweep: false, control: true}
-    options: {reach: 0, visible: 0, inside: 0, around: 0, overlap: 0, beaten: 0}
+    options: {judge: false, reach: 0, visible: 0, inside: 0, around: 0, overlap: 0, beaten: 0}
     note: knowing only which classes are present
-  context-other-image: &blind {<<: *check, maps: {fault: other-image}, note: fitted on and given another tile's masks}
-  context-propose-other-image: {<<: *blind, options: {propose: true}}
+  context-other-image: &blind
+    <<: *check
+    maps: {shift: [0.05, 0.1], fault: other-image}
+    note: fitted on and given another tile's masks
+  context-propose-other-image: {<<: *blind, options: *proposing}

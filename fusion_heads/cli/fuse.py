@@ -40,7 +40,6 @@ def run(args: Namespace) -> None:
         check_order(args.calibration, calibration, args.sources)
         probabilities = [not source.margins for source in calibration.sources]
 
-    masks = masks_from(args)
     labels = _labels(args)
     # IoU is the same at every scale, so boxes that come and go as fractions need no real size.
     stays_fractions = all(map(is_folder, [*args.sources, args.out])) and not (labels or calibration)
@@ -49,6 +48,7 @@ def run(args: Namespace) -> None:
         width, height = next(iter(registrations(args, args.sources).values()))["frame"]
         frame_size = (width, height)
     sources = read_sources(args, labels, probabilities, frame_size)
+    masks = masks_from(args, sources[0].names)
     fused = fuse(sources, args.rule, calibration, masks, **options)
     write_detections(args.out, fused, labels, frame_size, args.ultralytics)
     print(f"{args.out}: {len(fused)} detections, fused by {description}.")
@@ -58,7 +58,7 @@ def _labels(args: Namespace) -> Labels | None:
     """Masks go by the ids of their manifest, so that stands in where no labels are given."""
     if args.labels:
         return read_labels(args.labels)
-    if not args.masks:
+    if not args.masks or args.masks.is_dir():
         return None
     from fusion_heads.data.manifest import load_manifest  # pydantic is slow to import
 

@@ -16,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--input", action="append", required=True, metavar="MODALITY=PATH", help="a file, a folder or a video"
     )
+    parser.add_argument("--masks", type=Path, metavar="FOLDER", help="for a model that takes masks; see docs/aerial.md")
     parser.add_argument("--threshold", type=float, default=0.5, help="the lowest score to draw; default: %(default)s")
     pictures = parser.add_mutually_exclusive_group()
     pictures.add_argument("--labels", type=Path, help="a manifest or COCO labels, to draw beside the detections")
@@ -24,6 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     inputs: dict[str, Any] = key_values("--input", args.input)
+    if args.masks:
+        inputs["masks"] = args.masks
     from fusion_heads.data.io.videos import is_video
     from fusion_heads.models.predictor import Predictor
     from fusion_heads.visualization.predictions import PICTURES, VIDEO

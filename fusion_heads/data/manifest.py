@@ -19,7 +19,7 @@ from fusion_heads.structures.names import Names
 VERSION = 1
 SPLITS = ("train", "val", "test")
 UNLABELLED = "unlabelled"  # a further split, which can be predicted but not scored
-MASKS = "masks"  # the modality in which bit k of each pixel is class k
+MASKS = "masks"  # the modality that holds a frame's masks, packed as in layers.py
 
 
 def dataset_folder(name: str) -> Path:
@@ -39,6 +39,16 @@ class Manifest:
     def classes(self) -> list[str]:
         """Class names; the first has category id 1."""
         return [category["name"] for category in self.coco["categories"]]
+
+    @property
+    def other_layers(self) -> list[str]:
+        """The names of the masks that are no class, such as roads."""
+        return self.coco["info"].get("other_layers", [])
+
+    @property
+    def layers(self) -> list[str]:
+        """The names of all masks, in the order in which they are packed."""
+        return self.classes + self.other_layers
 
     @property
     def modalities(self) -> dict[str, PixelFormat]:

@@ -60,6 +60,7 @@ class Info(TypedDict):
     dropped: NotRequired[list[str]]  # a line for each label that was left out
     statistics: NotRequired[dict[str, Moments]]
     generated: NotRequired[str]  # the folder beside the manifest that holds tiles and packed masks
+    other_layers: NotRequired[list[str]]  # the masks that are no class
     scenes: NotRequired[SceneInfo]
     tiling: NotRequired[TilingInfo]
 

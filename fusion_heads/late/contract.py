@@ -27,6 +27,8 @@ def check_rule(name: str, **options: Any) -> dict[str, str | None]:
     if chosen.has_state:  # it learns whom to trust, by position
         del checks["order of sources"]
     checks |= {"order of rows": _order_of_rows, "no mutation": _no_mutation, "images apart": _images_apart}
+    if not chosen.images_apart:
+        del checks["images apart"]
     if chosen.one_vote:
         checks["one vote a source"] = _one_vote
     outcomes: dict[str, str | None] = {}
@@ -68,7 +70,7 @@ def _score_range(fuse: Fuse, sources: list[Detections]) -> str | None:
 
 
 def _empty_input(fuse: Fuse, sources: list[Detections]) -> str | None:
-    empty = sources[0][:0]
+    empty = replace(sources[0][:0], seen=sources[0].image[:0])
     if len(fuse([empty] * len(sources))):
         return "empty sources must give an empty result"
     fuse([*sources[:-1], empty])

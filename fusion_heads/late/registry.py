@@ -34,6 +34,7 @@ class Rule:
     search: Mapping[str, Sequence[Any]]
     masks: bool = False
     fit_options: Callable[..., Options] | None = None
+    images_apart: bool = True
 
     @property
     def has_state(self) -> bool:
@@ -127,7 +128,7 @@ class Rule:
         if not self.masks:
             return [sources]
         if masks is None:
-            raise InputError(f"Rule {self.name!r} needs masks. Give the split's manifest as --masks.")
+            raise InputError(f"Rule {self.name!r} needs masks. Give their folder, or the split's manifest, as --masks.")
         return [sources, masks]
 
 
@@ -151,6 +152,7 @@ def rule(
     search: Mapping[str, Sequence[Any]] | None = None,
     masks: bool = False,
     fit: Callable[..., Options] | None = None,
+    images_apart: bool = True,
 ) -> Callable[[_Definition], _Definition]:
     """Register `function(sources, **options) -> Detections`, or the class of a fitted rule, under `name`.
 
@@ -164,6 +166,7 @@ def rule(
         masks: Whether the images' class masks follow the sources as an argument.
         fit: `fit(match, sources, [masks,] **settled) -> options`, for a function whose options calibration should
             learn. `settled` are the options that are given or searched.
+        images_apart: Whether an image's result is the same whatever other images are fused with it.
     """
 
     def register(function: _Definition) -> _Definition:
@@ -171,7 +174,7 @@ def rule(
             raise InputError(f"The rule name {name!r} is taken by {RULES[name].function.__module__}. Choose another.")
         if inspect.isclass(function) and (missing := [one for one in _FITTED_METHODS if one not in dir(function)]):
             raise InputError(f"The class of the rule {name!r} needs the method {missing[0]}.")
-        RULES[name] = Rule(name, function, probabilities, one_vote, search or {}, masks, fit)
+        RULES[name] = Rule(name, function, probabilities, one_vote, search or {}, masks, fit, images_apart)
         return function
 
     return register

@@ -7,8 +7,9 @@ from functools import cache, cached_property
 import numpy as np
 
 from fusion_heads.compat.opencv import cv2
+from fusion_heads.maps.objects import object_bounds
 from fusion_heads.maps.shifts import SHIFT
-from fusion_heads.structures.boxes import box_iou, from_xywh
+from fusion_heads.structures.boxes import box_iou
 
 GUIDES = 24  # the best detections, from which the shift is found
 _STEPS = 26  # of the coarse search, each way from no shift
@@ -86,11 +87,7 @@ class Realignment:
 
     @cached_property
     def _object_bounds(self) -> np.ndarray:
-        x, y, w, h = cv2.boundingRect(self._mask)
-        filled = self._mask[y : y + h + 1, x : x + w + 1]
-        _, _, statistics, _ = cv2.connectedComponentsWithStats(filled, connectivity=4)
-        bounds = statistics[1:, :4]  # the first row is the background
-        return from_xywh(bounds + np.array([x, y, 0, 0.0]))
+        return object_bounds(self._mask)
 
     def _log_likelihood(self, shifts: np.ndarray) -> np.ndarray:
         ratio = np.exp(self.shares(self._guides, shifts).log_ratio)

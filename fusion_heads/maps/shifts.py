@@ -2,7 +2,8 @@
 
 import numpy as np
 
-SHIFT = (0.05, 0.1)  # the shortest and longest shift of a mask, as fractions of the width
+SHIFT = (0.05, 0.1)  # the paper's shortest and longest shift of a mask, as fractions of the width
+NO_SHIFT = (0.0, 0.0)
 
 
 def random_shift(rng: np.random.Generator, length: float) -> tuple[int, int]:

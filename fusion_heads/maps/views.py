@@ -20,7 +20,7 @@ from fusion_heads.structures.groups import runs
 
 @dataclass(frozen=True)
 class View:
-    """One frame's masks, which are read only when asked for."""
+    """One frame's class masks, which are read only when asked for."""
 
     frame: Any  # its image id
     window: Window  # where the masks lie in the image that detections are in
@@ -48,7 +48,7 @@ def manifest_masks(manifest: Manifest, misalignment: Misalignment | None = None)
     check_masks(manifest)
     views = defaultdict(list)
     for image in manifest.images:
-        read = partial(_read, manifest, image, misalignment or Misalignment((0, 0)))
+        read = partial(_read, manifest, image, misalignment or Misalignment())
         views[image.get("scene", image["id"])].append(View(image["id"], Window.of_frame(image), read))
     return dict(views)
 
@@ -68,7 +68,11 @@ def other_masks(manifest: Manifest, frame: ImageId, rng: np.random.Generator) ->
     if len(manifest.images) < 2:
         raise InputError(f"{manifest.path}: has one frame, so no other image's masks.")
     position = (manifest.positions[frame] + rng.integers(1, len(manifest.images))) % len(manifest.images)
-    return manifest.read(manifest.images[position], MASKS)[..., 0]
+    return manifest.read(manifest.images[position], MASKS)
+
+
+def views_of(image: Any, given: np.ndarray | list[View]) -> list[View]:
+    return given if isinstance(given, list) else [View.of_array(image, given)]
 
 
 def in_views(detections: Detections, masks: Masks) -> Iterator[tuple[View, np.ndarray, Detections]]:
@@ -84,8 +88,7 @@ def in_views(detections: Detections, masks: Masks) -> Iterator[tuple[View, np.nd
         views = known.get(str(image))
         if views is None:
             raise InputError(f"There are no masks for image {image}. Check that they are of the detections' split.")
-        if not isinstance(views, list):
-            views = [View.of_array(image, views)]
+        views = views_of(image, views)
         extents = np.array([view.window.box for view in views])[:, None]
         margins = (detections.boxes[rows] - extents) * [1, 1, -1, -1]  # [views, rows, 4]
         deepest = margins.min(axis=2).argmax(axis=0)
@@ -96,6 +99,7 @@ def in_views(detections: Detections, masks: Masks) -> Iterator[tuple[View, np.nd
 
 
 def _read(manifest: Manifest, image: Image, misalignment: Misalignment) -> ClassMasks:
-    packed = manifest.read(image, MASKS)[..., 0]
+    packed = manifest.read(image, MASKS)
     other = partial(other_masks, manifest, image["id"])
-    return misalignment.apply(packed, len(manifest.classes), frame_seed(manifest, image["id"]), other)
+    masks = misalignment.apply(packed, len(manifest.layers), frame_seed(manifest, image["id"]), other)
+    return {label: mask for label, mask in masks.items() if label <= len(manifest.classes)}

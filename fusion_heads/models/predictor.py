@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,6 +27,7 @@ from fusion_heads.data.io.headers import read_header
 from fusion_heads.data.io.images import check_header, read_array, read_image
 from fusion_heads.data.io.pairing import pair_inputs
 from fusion_heads.data.io.videos import Videos, is_video
+from fusion_heads.data.manifest import MASKS
 from fusion_heads.data.tiling import Window, merge_windows
 from fusion_heads.errors import InputError
 from fusion_heads.files import check_ours
@@ -35,6 +37,7 @@ from fusion_heads.models.engine.caps import Caps
 from fusion_heads.models.engine.checkpoints import restore
 from fusion_heads.models.engine.inputs import allowed_changes, config_inputs
 from fusion_heads.models.engine.reading import how_to_read
+from fusion_heads.models.masks.inputs import MaskInput
 from fusion_heads.structures.detections import Detections, concatenate
 from fusion_heads.structures.names import Names
 from fusion_heads.visualization.predictions import PredictionPictures, drawing
@@ -72,11 +75,14 @@ class Predictor:
         self.cap_warning: str | None = None  # about the latest call, if `max_per_img` cut its detections
         self._caps = Caps(self.model)
         self._known_modalities = set(cfg.model.sensors)
+        maps = dataset_of(cfg, "test").get("maps")
+        self._masks = MaskInput(maps, self.classes, self.pipeline) if maps and "maps" in self.formats else None
 
     def __call__(self, /, **inputs: Source) -> Detections:
         """Detections in the pixels of the inputs. Labels count from 1 through `classes`; image ids are frame names.
 
         Each modality is a file, a video, an array ([H, W] or [H, W, C], colour in RGB order), a folder or a pattern.
+        A model that was trained on masks takes `masks`, a folder, in place of ready-made `maps`.
         """
         return self.run(inputs)
 
@@ -119,12 +125,24 @@ class Predictor:
 
     def frames(self, inputs: dict[str, Source]) -> dict[str, Any]:
         """Frame name -> modality -> file or array. A bad file stops the run here, and not an hour in."""
-        advice = f"Give {', '.join(self.formats)}."
+        if self._masks is None or MASKS not in inputs:
+            return self._paired(inputs, list(self.formats))
+        if "maps" in inputs or list(self.formats) == ["maps"]:
+            raise InputError("masks go with images, and in place of maps. Give either masks or maps.")
+        images = {name: source for name, source in inputs.items() if name != MASKS}
+        frames = self._paired(images, [name for name in self.formats if name != "maps"])
+        masks = self._masks.open(inputs[MASKS], frames)
+        return {name: files | {MASKS: partial(masks.read, name)} for name, files in frames.items()}
+
+    def _paired(self, inputs: dict[str, Source], needed: list[str]) -> dict[str, Any]:
+        advice = f"Give {', '.join(needed)}."
+        if self._masks is not None and "maps" in needed:
+            advice += " A folder of masks can stand for maps, as masks=FOLDER."
         if unknown := inputs.keys() - self._known_modalities:
             raise InputError(f"This config has no modality {unknown.pop()!r}. {advice}")
-        if missing := [name for name in self.formats if name not in inputs]:
+        if missing := [name for name in needed if name not in inputs]:
             raise InputError(f"This model needs the modality {missing[0]!r} too. {advice}")
-        used: dict[str, Any] = {name: inputs[name] for name in self.formats}
+        used: dict[str, Any] = {name: inputs[name] for name in needed}
         if any(isinstance(source, np.ndarray) for source in used.values()):
             return {"frame": used}
         frames = pair_inputs(used)
@@ -138,10 +156,12 @@ class Predictor:
                 size = check_header(path, read_header(path), **self.formats[name], size=size)
         return frames
 
-    def load(self, sources: dict[str, Source]) -> LoadedFrame:
+    def load(self, sources: dict[str, Any]) -> LoadedFrame:
         images, size = {}, None
         for name, source in sources.items():
-            if not isinstance(source, np.ndarray):
+            if name == MASKS:
+                images[name] = source(size)
+            elif not isinstance(source, np.ndarray):
                 images[name] = read_image(source, **self.formats[name], size=size)
             elif source.ndim in (2, 3) and source.size:
                 images[name] = read_array(f"The {name} array", source, **self.formats[name], size=size)
@@ -152,10 +172,11 @@ class Predictor:
         windows = self.tiling.windows(height, width) if self.tiling else [Window.whole(width, height)]
         batches = (self._batch(images, window) for window in windows)
         # Tiles are packed as the model comes to them, because together they can be many times the scene.
-        return LoadedFrame(images, windows, batches if len(windows) > 1 else list(batches))
+        shown = {name: image for name, image in images.items() if name != MASKS}  # packed masks make no picture
+        return LoadedFrame(shown, windows, batches if len(windows) > 1 else list(batches))
 
     def _batch(self, images: Images, window: Window) -> dict[str, Any]:
-        cropped = {name: window.crop(image, nearest=name == "maps") for name, image in images.items()}
+        cropped = {name: window.crop(image, nearest=name in ("maps", MASKS)) for name, image in images.items()}
         return pseudo_collate([self.pipeline({"images": cropped, "instances": []})])
 
     @torch.no_grad()
@@ -176,7 +197,7 @@ class Predictor:
 
     def _names(self, frames: dict[str, Any]) -> Names:
         files = {
-            name: [str(source) for source in sources.values() if not isinstance(source, np.ndarray)]
+            name: [str(source) for source in sources.values() if isinstance(source, str | os.PathLike)]
             for name, sources in frames.items()
         }
         return Names({name: name for name in frames}, dict(enumerate(self.classes, 1)), None, files)

@@ -10,7 +10,8 @@ import jinja2
 import yaml
 
 from fusion_heads import shipped
-from fusion_heads.data.manifest import SPLITS, Manifest, load_manifest
+from fusion_heads.data.layers import unpacked
+from fusion_heads.data.manifest import MASKS, SPLITS, Manifest, load_manifest
 from fusion_heads.data.prepare.card import Card
 from fusion_heads.files import check_ours, read_json, write_text
 from fusion_heads.late.registry import DEFAULT_RULE
@@ -23,11 +24,12 @@ class Size(NamedTuple):
     title: str
     study_file: str
     study_suffix: str
+    maps_std: int  # in early fusion. A short schedule needs large maps, as their filters start at zero.
 
 
 SIZES = (
-    Size("r18", "ResNet-18, small size", "study.yaml", ""),
-    Size("r50", "ResNet-50, paper size", "study_r50.yaml", "-r50"),
+    Size("r18", "ResNet-18, small size", "study.yaml", "", 20),
+    Size("r50", "ResNet-50, paper size", "study_r50.yaml", "-r50", 128),
 )
 RULES = (DEFAULT_RULE, "nms", "bayes", "wbf", "consensus")
 FEW_FRAMES = 300  # in all splits. The held-out sixth of these could tell no strategies apart.
@@ -37,23 +39,38 @@ _USUAL_CAP = 100
 
 
 def write_scaffold(card: Card, train: Manifest) -> Path:
-    """Write `configs/` and the studies beside the manifest, and return the small study.
+    """Write `configs/` and the studies beside the manifest, and return the small study: of the masks, if any.
 
     What follows from the data is written anew. What a user may have edited is written only if it is missing.
     """
     folder = train.path.parent.resolve()
     bases = {size: folder / "configs" / "_base_" / f"{size.name}.py" for size in SIZES}
-    for path in bases.values():
+    layers = _layers_with_masks(train)
+    for size, path in bases.items():
         check_ours(path, _MARKER)
+        if layers:
+            check_ours(path.with_stem(f"maps_{size.name}"), _MARKER)
     manifests = [load_manifest(folder, split) for split in SPLITS if (folder / f"{split}.json").is_file()]
     facts = _dataset_facts(card, train, manifests)
     for size, path in bases.items():
         shipped_base = shipped.ROOT / "mm_configs" / "_base_" / f"{size.name}.py"
         write_text(path, _render("base.py", marker=_MARKER, shipped_base=str(shipped_base), **facts))
-        for name, text in _editable_files(card, size, _folds(manifests)).items():
+        editable = _editable_files(card, size, _folds(manifests))
+        if layers:
+            text = _render("maps_base.py", marker=_MARKER, size=size.name, layers=layers, std=size.maps_std)
+            write_text(path.with_stem(f"maps_{size.name}"), text)
+            editable |= _mask_files(card, size, _folds(manifests), has_class_masks=layers[0] in train.classes)
+        for name, text in editable.items():
             if not (folder / name).exists():
                 write_text(folder / name, text)
-    return folder / SIZES[0].study_file
+    return folder / (f"masks_{SIZES[0].study_file}" if layers else SIZES[0].study_file)
+
+
+def _layers_with_masks(train: Manifest) -> list[str]:
+    if MASKS not in train.modalities:
+        return []
+    numbers = {number for image in train.images for number in unpacked(train.read(image, MASKS))}
+    return [train.layers[number - 1] for number in sorted(numbers)]
 
 
 def _dataset_facts(card: Card, train: Manifest, manifests: list[Manifest]) -> dict[str, Any]:
@@ -142,6 +159,28 @@ def _editable_files(card: Card, size: Size, folds: int | None) -> dict[str, str]
         folds=folds,
     )
     return files
+
+
+def _mask_files(card: Card, size: Size, folds: int | None, has_class_masks: bool) -> dict[str, str]:
+    """As `_editable_files`, for the ways to add masks to all of the sensors."""
+    sensors = list(card.modalities)
+    baseline, early, encoder = (f"configs/masks_{name}_{size.name}.py" for name in ("none", "early", "encoder"))
+    study = _render(
+        "maps_study.yaml",
+        name=f"{card.name}-masks{size.study_suffix}",
+        title=f"{card.name} with masks: {size.title}",
+        folds=folds,
+        baseline=baseline,
+        early=early,
+        encoder=encoder,
+        has_class_masks=has_class_masks,
+    )
+    return {
+        baseline: _render("detector.py", size=size.name, streams=[sensors]),
+        early: _render("maps_early.py", size=size.name, sensors=sensors),
+        encoder: _render("maps_encoder.py", size=size.name, sensors=sensors),
+        f"masks_{size.study_file}": study,
+    }
 
 
 def _controls(sensor: str, middle_config: str, taken: Collection[str]) -> dict[str, str]:

@@ -139,6 +139,9 @@ class Scorer:
 
     def _write(self, row: Row, scores: dict[str, Score], sweep: Sweep | None, latency: Latency | None) -> None:
         runs = row.runs()
+        cost = self._total_cost([run for run in runs if not run.fold], row.seed)  # of one fold
+        if not row.has_detector:
+            cost = cost.model_copy(update={"seconds": 0, "parameters": 0})
         record = Record(
             study=self.study,
             row=row.name,
@@ -146,7 +149,7 @@ class Scorer:
             method=row.spec.describe(),
             definition=row.spec.definition(),
             weights={run.name: str(run.weights) for run in runs},
-            cost=self._total_cost([run for run in runs if not run.fold], row.seed),  # of one fold
+            cost=cost,
             data_options=runs[0].inputs.manifest(runs[0].dataset("train")).coco["info"].get("options", {}),
             latency=latency,
             scores=dict(sorted(scores.items(), reverse=True)),

@@ -6,7 +6,7 @@ model = dict(streams=[["rgb", "maps"]], sensors=dict(maps=dict(std=[20] * 15)))
 flip = dict(type="RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"])
 train_dataloader = dict(
     dataset=dict(
-        maps=dict(method="distance"),
+        maps=dict(method="distance", shift=(0.05, 0.1)),
         pipeline=[
             dict(type="LoadModalities"),
             dict(type="LoadAnnotations"),
@@ -20,7 +20,7 @@ train_dataloader = dict(
 )
 val_dataloader = test_dataloader = dict(
     dataset=dict(
-        maps=dict(method="distance"),
+        maps=dict(method="distance", shift=(0.05, 0.1)),
         pipeline=[
             dict(type="LoadModalities"),
             dict(type="LoadAnnotations"),

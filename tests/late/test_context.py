@@ -67,7 +67,7 @@ def test_a_box_on_the_mask_gains_and_one_whose_object_left_the_frame_is_not_puni
     boxes = np.array([*BOXES, leaves, false, BOXES[0]])
     masks = np.dstack([shifted(painted(boxes[:4]), 17, 0), np.zeros((200, 200))])
     detections = Detections(np.full(6, "a"), boxes, np.full(6, 0.5), [1, 1, 1, 1, 1, 2])
-    fused = fuse([detections], "context", masks={"a": masks})
+    fused = fuse([detections], "context", masks={"a": masks}, judge=False)
     score = {(*box, label): value for box, label, value in zip(fused.boxes, fused.labels, fused.scores, strict=True)}
     assert score[(*BOXES[0], 1)] > 0.8 > score[(*leaves, 1)] > 0.1 > score[(*false, 1)]
     assert score[(*BOXES[0], 2)] < 0.05
@@ -77,10 +77,40 @@ def test_a_missed_object_is_proposed_where_the_other_detections_put_it():
     masks = {0: np.dstack([shifted(painted(BOXES), 11, -9)] * 2)}
     detections = Detections(np.zeros(2, int), BOXES[:2], np.full(2, 0.9), [1, 1])
     assert len(fuse([detections], "context", masks=masks)) == 2
-    added = fuse([detections], "context", masks=masks, propose=True)[2:]
+    added = fuse([detections], "context", masks=masks, propose=True, judge=False)[2:]
     assert (added.labels.tolist(), added.boxes[0].tolist()) == ([1, 2, 2, 2], BOXES[2].tolist())
     assert added.scores[0] > 1.2 * added.scores[1:].max()  # nothing settles the second class's shift
     assert not any(check_rule("context", propose=True).values())
+
+
+def test_objects_are_proposed_in_the_frames_that_the_detector_saw_and_found_nothing_in():
+    masks = dict.fromkeys("abc", painted(BOXES)[..., None])
+    detections = Detections(np.full(3, "a"), BOXES, np.full(3, 0.9), np.ones(3), seen=np.array(["a", "b"]))
+    fused = fuse([detections], "context", masks=masks, propose=True)
+    np.testing.assert_array_equal(sorted(fused.boxes[fused.image == "b"].tolist()), BOXES)
+    assert set(fused.image) == {"a", "b"}
+    assert set(fuse([detections], "context", masks=masks, propose=True, everywhere=False).image) == {"a"}
+
+
+def test_at_its_defaults_context_gains_from_good_masks_and_keeps_the_detectors_scores_with_poor_ones():
+    labels, [detections] = simulate(30, [SimulatedDetector()], seed=0, classes=2)
+    detections = replace(detections, scores=detections.scores * np.random.default_rng(0).random(len(detections)))
+
+    def fused(offset=0, shift=20, classes=(1, 2)):
+        masks = {}
+        for image in range(30):
+            own = labels.frame == (image + offset) % 30
+            layers = [painted(labels.boxes[own & (labels.labels == k) & (k in classes)], (512, 640)) for k in (1, 2)]
+            masks[image] = shifted(np.dstack(layers), shift, 0)
+        return fuse([detections], "context", masks=masks)
+
+    alone = fuse([detections], "nms")
+    score = METRIC.score(labels, alone)["AP50"]
+    assert METRIC.score(labels, fused())["AP50"] > score + 5
+    for poor in (fused(offset=7), fused(shift=128), fused(classes=())):
+        assert METRIC.score(labels, poor)["AP50"] > score - 1
+    partly = fused(classes=(1,))
+    assert_same_rows(partly[partly.labels == 2], rows_of(alone[alone.labels == 2]))
 
 
 def test_masks_with_no_information_cost_nothing_once_calibrated():
@@ -123,9 +153,8 @@ def test_commands_use_the_masks_of_tiles_and_of_resized_scenes(tiling, tmp_path,
     proposing = ["--rule", "context", "--option", "propose=true", "--option", "reach=0", *masks[:2]]
     assert main(["fuse", "few.json", *proposing, "--out", "fused.json"]) == 0
     hits = METRIC.match(labels, read_detections("fused.json")).hit
-    assert hits.all() and (
-        len(hits) > len(labels.images) or tiling.overlap
-    )  # a tile with no detection proposes nothing
+    assert hits.sum() > len(labels.images)
+    assert hits.all() or tiling.overlap  # a tile may hold only a part of an object
 
     fitting = ["calibrate", str(labels.path), "found.json", "--rule", "context", "--option", "around=0", *masks]
     assert main([*fitting, "--out", "fitted.json"]) == 0

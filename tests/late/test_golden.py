@@ -38,7 +38,7 @@ def output(name):
         return fuse(sources, name)
     masks = np.zeros((2, 100, 100, 2), dtype=bool)
     masks[0, 13:73, 14:34, 0] = masks[1, 20:82, 45:66, 0] = masks[0, 38:58, 58:88, 1] = True
-    return fuse(sources, name, masks=dict(enumerate(masks)))
+    return fuse(sources, name, masks=dict(enumerate(masks)), judge=False)
 
 
 @pytest.mark.parametrize("name", RULES)

@@ -4,6 +4,7 @@ from scipy import ndimage
 
 from fusion_heads.errors import InputError
 from fusion_heads.maps.misalignment import Misalignment
+from fusion_heads.maps.shifts import SHIFT
 
 
 def grid():
@@ -21,7 +22,7 @@ def offsets(mask):
 
 
 def test_objects_move_together_unless_each_is_to_move_on_its_own():
-    together, apart = (offsets(Misalignment(fault=fault).apply(grid(), 3, 1)[2]) for fault in (None, "each-object"))
+    together, apart = (offsets(Misalignment(SHIFT, fault).apply(grid(), 3, 1)[2]) for fault in (None, "each-object"))
     assert (len(together), len(np.unique(together, axis=0))) == (16, 1)
     assert len(np.unique(apart, axis=0)) == 16
     assert (abs(np.linalg.norm(apart, axis=1) - 30) < 10.8).all()
@@ -47,3 +48,25 @@ def test_another_images_masks_are_fitted_to_the_frame():
 def test_bad_options_are_named(options):
     with pytest.raises(InputError, match=f"maps.{next(iter(options))}"):
         Misalignment(**options)
+
+
+def test_by_default_nothing_moves():
+    np.testing.assert_array_equal(Misalignment().apply(grid(), 3, 1)[2], grid() > 0)
+
+
+def test_realistic_masks_lie_near_their_objects_on_a_coarse_grid():
+    packed = np.kron(grid()[::2, ::2], np.ones((4, 4), np.uint16))[:512, :512]
+    mask = Misalignment(fault="realistic").apply(packed, 3, 1)[2]
+    np.testing.assert_array_equal(mask, np.kron(mask[::4, ::4], np.ones((4, 4), bool)))
+    near = ndimage.binary_dilation(packed, iterations=14)
+    assert (mask & (packed > 0)).sum() < (mask & near).sum() > 0.5 * mask.sum()
+
+
+@pytest.mark.parametrize(
+    ("fault", "kept"),
+    [("half-wrong", [0.5, 0.5]), ("missing-layers", [0.5, 0.5]), ("one-layer", [1, 0]), ("empty", [0, 0])],
+)
+def test_a_fault_leaves_each_layer_in_its_share_of_the_frames(fault, kept):
+    both, neither = np.full((4, 4), 0b11, np.uint16), np.zeros((4, 4), np.uint16)
+    frames = [Misalignment(fault=fault).apply(both, 2, frame, lambda rng: neither) for frame in range(300)]
+    assert [np.mean([layer in masks for masks in frames]) for layer in (1, 2)] == pytest.approx(kept, abs=0.08)

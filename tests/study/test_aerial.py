@@ -19,6 +19,7 @@ from fusion_heads.data.tiling import Tiling
 from fusion_heads.errors import InputError
 from fusion_heads.late import fuse
 from fusion_heads.maps.misalignment import CONDITIONS, Misalignment
+from fusion_heads.maps.shifts import SHIFT
 from fusion_heads.maps.views import read_masks
 from fusion_heads.metrics import read_labels
 from fusion_heads.structures.detections import Detections
@@ -66,7 +67,8 @@ def test_a_study_of_every_kind_of_aerial_row_and_the_live_rule(data):
     tuned = {"config": str(CONFIGS / "isaid1500/early_binary_r18.py"), "start": "rgb", "maps": {"shift": [0, 0]}}
     rows = {"rgb": {"config": str(CONFIGS / "isaid1500/rgb_r18.py")}, "unshifted": tuned}
     rows["realigned"] = {"realign": "unshifted", "by": "rgb"}
-    rows["context"] = {"rule": "context", "sources": ["rgb"], "sweep": ["maps"]}
+    rows["context"] = {"rule": "context", "sources": ["rgb"], "sweep": ["maps"], "maps": {"shift": list(SHIFT)}}
+    rows["context"]["options"] = {"judge": False}  # the live rule would judge from one frame at a time
     rows["both"] = {"rule": "context", "sources": ["realigned"]}
     study = {"rows": rows, "cfg_options": SMALL | {"train_cfg.max_epochs": 1}}
     Path("mine.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
@@ -76,12 +78,16 @@ def test_a_study_of_every_kind_of_aerial_row_and_the_live_rule(data):
     assert list(records["both"]["weights"]) == ["unshifted", "rgb"]
     found = {row: read_detections(f"work_dirs/bench/mine/{row}/val.seed0.json") for row in rows}
     assert rows_of(found["realigned"]) != rows_of(found["unshifted"])
-    masks = read_masks("data/isaid1500/val.json", Misalignment())
-    expected = fuse([found["rgb"]], "context", masks=masks)
+    masks = read_masks("data/isaid1500/val.json", Misalignment(SHIFT))
+    expected = fuse([found["rgb"]], "context", masks=masks, judge=False)
     assert rows_of(found["context"]) == rows_of(expected)
 
     [checkpoint] = Path("work_dirs/bench/mine/rgb").glob("*/epoch_1.pth")
-    options = SMALL | {"load_from": str(checkpoint), "test_dataloader.dataset.split": "val"}
+    options = SMALL | {
+        "load_from": str(checkpoint),
+        "test_dataloader.dataset.split": "val",
+        "model.options.judge": False,
+    }
     runner("isaid1500/late_context_r18", "live", **options, test_evaluator__out="live.json").test()
     np.testing.assert_allclose(np.sort(read_detections("live.json").scores), np.sort(expected.scores), atol=1e-4)
 

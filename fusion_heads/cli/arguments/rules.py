@@ -8,6 +8,7 @@ from fusion_heads.errors import InputError
 from fusion_heads.key_values import key_values
 from fusion_heads.late import Calibration
 from fusion_heads.late.registry import DEFAULT_RULE, find_rule
+from fusion_heads.structures.names import Names
 
 
 def add_plugins(parser: ArgumentParser) -> None:
@@ -29,15 +30,22 @@ def rule_options(args: Namespace) -> dict[str, Any]:
     return options
 
 
-def masks_from(args: Namespace) -> Any:
+def masks_from(args: Namespace, names: Names | None) -> Any:
+    """`names` are those of the sources, by which the files in a folder of masks are found."""
     if not args.masks:
         if args.misalign:
             raise InputError("--misalign needs --masks.")
         return None
-    from fusion_heads.maps.misalignment import Misalignment  # OpenCV is slow to import
+    from fusion_heads.maps.folder import folder_masks  # OpenCV is slow to import
+    from fusion_heads.maps.misalignment import Misalignment
+    from fusion_heads.maps.shifts import SHIFT
     from fusion_heads.maps.views import read_masks
 
-    return read_masks(args.masks, Misalignment() if args.misalign else None)
+    if args.masks.is_dir():
+        if args.misalign:
+            raise InputError("--misalign is for the masks of a prepared split. Give its <split>.json as --masks.")
+        return folder_masks(args.masks, names)
+    return read_masks(args.masks, Misalignment(SHIFT) if args.misalign else None)
 
 
 def describe_rule(rule: str, options: dict[str, Any]) -> str:

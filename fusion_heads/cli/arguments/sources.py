@@ -27,7 +27,7 @@ def add_sources(parser: ArgumentParser, out: str) -> None:
     parser.add_argument("--iou", type=float, help="boxes that overlap by more are one object")
     parser.add_argument("--boxes", help="box fusion: best, mean, score or variance")
     parser.add_argument("--weights", type=float, nargs="+", help="one for each source")
-    parser.add_argument("--masks", type=Path, metavar="MANIFEST", help="context: the <split>.json with the masks")
+    parser.add_argument("--masks", type=Path, help="context: a folder of masks, or the <split>.json that has them")
     parser.add_argument("--misalign", action="store_true", help="first shift the masks as the aerial configs do")
     parser.add_argument(
         "--seen",

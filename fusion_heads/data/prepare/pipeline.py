@@ -12,7 +12,7 @@ from fusion_heads.data.prepare import output
 from fusion_heads.data.prepare.card import Card
 from fusion_heads.data.prepare.conversion import Converter
 from fusion_heads.data.prepare.discovery import Say, find_splits, find_unlabelled
-from fusion_heads.data.prepare.masks import MAX_CLASSES, MaskFiles, find_masks
+from fusion_heads.data.prepare.masks import MaskFiles, find_masks
 from fusion_heads.data.prepare.splits import Splits, complete, refuse_overlap
 from fusion_heads.data.prepare.statistics import statistics
 from fusion_heads.data.prepare.tiles import add_masks, cut_scenes, scene_labels
@@ -86,11 +86,9 @@ def _mask_files(card: Card, splits: Splits, source: Path, root: Path | None, say
     """Empty if the dataset has no masks. `root` is the folder that the user gave for them."""
     if not (root or card.mask_colours):
         return {}
-    if len(card.classes) > MAX_CLASSES:
-        raise InputError(f"{card.path}: masks are supported for up to {MAX_CLASSES} classes.")
     frames = [frame for own in splits.values() for frame in own]
     folders = sorted({frame.folder for frame in frames})
-    by_folder = {folder: own for folder in folders if (own := find_masks(root or source, folder, card, bool(root)))}
+    by_folder = find_masks(root or source, folders, card, bool(root))
     if not root and not by_folder:
         say("Found no masks, so only configs without maps will run. Give their folder as --masks.")
         return {}
@@ -98,6 +96,8 @@ def _mask_files(card: Card, splits: Splits, source: Path, root: Path | None, say
         if folder not in by_folder:
             raise InputError(f"{root or source}: holds no masks for {folder}. docs/aerial.md gives their layouts.")
         by_folder[folder].check_names([frame.name for frame in frames if frame.folder == folder])
+    if others := by_folder[folders[0]].layers[len(card.classes) :]:
+        say(f"These masks are of no class, and are kept as further layers: {', '.join(others)}.")
     return {split: {frame.name: by_folder[frame.folder] for frame in own} for split, own in splits.items()}
 
 

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tifffile
 from tqdm import tqdm
 
 from fusion_heads.compat.opencv import cv2
 from fusion_heads.data.io.headers import read_header
 from fusion_heads.data.io.images import read_image
+from fusion_heads.data.layers import planes_for
 from fusion_heads.data.manifest import MASKS, VERSION, Manifest
-from fusion_heads.data.manifest_schema import Annotation, Image, ImageId
+from fusion_heads.data.manifest_schema import Annotation, Image, ImageId, PixelFormat
 from fusion_heads.data.prepare.masks import MaskFiles
 from fusion_heads.data.tiling import Tiling, Window
 from fusion_heads.errors import InputError
@@ -31,7 +33,7 @@ def add_masks(frames: Manifest, masks: dict[str, MaskFiles], folder: Path) -> Ma
         packed = masks[frame["name"]].read(frame["name"], (frame["height"], frame["width"]))
         _write(image, MASKS, packed, folder, number)
         images.append(image)
-    result = _with_generated(frames, folder, has_masks=True)
+    result = _with_generated(frames, folder, masks)
     result.coco["images"] = images
     return result
 
@@ -65,7 +67,7 @@ def cut_scenes(scenes: Manifest, tiling: Tiling, masks: dict[str, MaskFiles], fo
             f"{label['bbox']}, so training ignores it; scoring still counts it"
             for label in lost.values()
         ]
-    result = _with_generated(scenes, folder, has_masks=bool(masks))
+    result = _with_generated(scenes, folder, masks)
     result.coco["images"], result.coco["annotations"] = images, annotations
     info = result.coco["info"]
     info["dropped"] = dropped
@@ -93,13 +95,17 @@ def _progress(manifest: Manifest, doing: str) -> Iterator[Image]:
     yield from tqdm(manifest.images, f"{doing} {manifest.split}", unit=" images", delay=1, leave=False, disable=None)
 
 
-def _with_generated(manifest: Manifest, folder: Path, has_masks: bool) -> Manifest:
+def _with_generated(manifest: Manifest, folder: Path, masks: dict[str, MaskFiles]) -> Manifest:
     """A shallow copy, whose info names the folder of generated files."""
     coco = manifest.coco.copy()
     coco["info"] = coco["info"].copy()
     coco["info"]["generated"] = folder.name
-    if has_masks:
-        coco["info"]["modalities"] = {**manifest.modalities, MASKS: {"channels": 1, "dtype": "uint16"}}
+    if masks:
+        layers = next(iter(masks.values())).layers
+        packed: PixelFormat = {"channels": planes_for(len(layers)), "dtype": "uint16"}
+        coco["info"]["modalities"] = {**coco["info"]["modalities"], MASKS: packed}
+        if others := layers[len(manifest.classes) :]:
+            coco["info"]["other_layers"] = others
     return Manifest(manifest.path, coco)
 
 
@@ -148,7 +154,11 @@ def _read_scene(scenes: Manifest, scene: Image, modality: str) -> np.ndarray:
 def _write(frame: Image, modality: str, pixels: np.ndarray, folder: Path, number: int) -> None:
     path = folder / f"{number:06d}_{modality}.png"
     folder.mkdir(parents=True, exist_ok=True)
-    cv2.imencode(".png", pixels)[1].tofile(path)
+    if pixels.shape[2] in (1, 3):
+        cv2.imencode(".png", pixels)[1].tofile(path)
+    else:  # the planes of many masks
+        path = path.with_suffix(".tif")
+        tifffile.imwrite(path, pixels, photometric="minisblack", planarconfig="contig", compression="zlib")
     name = f"{folder.name}/{path.name}"
     frame["files"][modality] = name
     frame["bytes"][modality] = path.stat().st_size

@@ -40,7 +40,7 @@ class Validation:
         labels = self.labels.only(frames)
         sources = []
         for source in self.sources:
-            seen = None if source.seen is None else source.seen[np.isin(source.seen, labels.images)]
+            seen = labels.images if source.seen is None else source.seen[np.isin(source.seen, labels.images)]
             kept = source[frames[self.labels.frames_of(source.image)]]
             sources.append(replace(kept, seen=seen, names=labels.names))
         return Validation(labels, sources, self.metric)

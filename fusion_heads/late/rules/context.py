@@ -1,6 +1,8 @@
 """Scoring detections again by masks that are out of place.
 
 log-odds = trust * logit(score) + offset + the weighted evidence of the class's mask, once that is moved back
+
+Where the detections show that a class's masks are poor, its scores stay the detector's own.
 """
 
 from collections.abc import Sequence
@@ -13,9 +15,10 @@ from fusion_heads.errors import InputError
 from fusion_heads.late.probability import logistic_fit, logit, sigmoid
 from fusion_heads.late.registry import Matcher, rule
 from fusion_heads.late.rules.nms import nms
-from fusion_heads.structures.detections import Detections
+from fusion_heads.structures.detections import Detections, concatenate
 
 if TYPE_CHECKING:
+    from fusion_heads.maps.evidence import Evidence
     from fusion_heads.maps.views import Masks
 
 REACH = 0.1
@@ -28,10 +31,13 @@ def fit(
     masks: "Masks",
     reach: float = REACH,
     propose: bool = False,
+    everywhere: bool = True,
+    judge: bool = True,
     **fixed: float,
 ) -> dict[str, float]:
     """Logistic regression, in which each class counts as much as it does in the mean AP."""
-    detections, design = _candidates(sources, masks, reach, propose)
+    evidence = _evidence(sources, masks, reach, propose, everywhere)
+    detections, design = evidence.detections, _design(evidence)
     matches = match(detections)
     objects = matches.truth.labels[~matches.truth.ignore]
     counts = np.bincount(objects, minlength=detections.labels.max(initial=0) + 1) + 1.0
@@ -41,12 +47,14 @@ def fit(
     return dict(zip(COEFFICIENTS if propose else COEFFICIENTS[:-2], coefficients.round(3).tolist(), strict=False))
 
 
-@rule("context", masks=True, fit=fit)
+@rule("context", masks=True, fit=fit, images_apart=False)
 def context(
     sources: Sequence[Detections],
     masks: "Masks",
     reach: float = REACH,
     propose: bool = False,
+    everywhere: bool = True,
+    judge: bool = True,
     trust: float = 0.7,
     offset: float = -1.4,
     absent: float = -4.3,
@@ -58,22 +66,36 @@ def context(
     proposed: float = 1.7,
     doubt: float = -1.7,
 ) -> Detections:
-    """Several sources are first merged by `nms`. `reach` and `propose` are those of `mask_evidence`.
+    """Several sources are first merged by `nms`. `reach`, `propose` and `everywhere` are those of `mask_evidence`.
 
-    The other options weigh that evidence. Their defaults were fitted on isaid1500's validation split.
+    With `judge`, a score moves only as far as `mask_trust` trusts the masks of its class. The other options weigh the
+    evidence. Their defaults were fitted on isaid1500's validation split.
     """
-    detections, design = _candidates(sources, masks, reach, propose)
+    from fusion_heads.maps.trust import mask_trust  # OpenCV is slow to import, and no other rule needs it
+
+    evidence = _evidence(sources, masks, reach, propose, everywhere)
     coefficients = [trust, offset, absent, visible, inside, around, overlap, beaten, proposed, doubt]
-    return replace(detections, scores=sigmoid(design @ coefficients), posteriors=None)
+    scores = sigmoid(_design(evidence) @ coefficients)
+    if not judge:
+        return replace(evidence.detections, scores=scores, posteriors=None)
+    without_masks = np.where(evidence.column("proposed"), 0, evidence.detections.scores)
+    share = mask_trust(evidence)
+    judged = replace(evidence.detections, scores=share * scores + (1 - share) * without_masks, posteriors=None)
+    return judged[(share > 0) | (evidence.column("proposed") == 0)]
 
 
-def _candidates(
-    sources: Sequence[Detections], masks: "Masks", reach: float, propose: bool
-) -> tuple[Detections, np.ndarray]:
-    """The boxes to score, and a column for each of `COEFFICIENTS`."""
-    from fusion_heads.maps.evidence import mask_evidence  # OpenCV is slow to import, and no other rule needs it
+def _evidence(
+    sources: Sequence[Detections], masks: "Masks", reach: float, propose: bool, everywhere: bool
+) -> "Evidence":
+    from fusion_heads.maps.evidence import mask_evidence
 
     if not 0 <= reach <= 1:
         raise InputError(f"reach must be from 0 to 1, not {reach}.")
-    detections, evidence = mask_evidence(nms(sources), masks, reach, propose)
-    return detections, np.column_stack([logit(detections.scores), np.ones(len(detections)), evidence])
+    merged = replace(nms(sources), seen=concatenate([source[:0] for source in sources]).seen)
+    return mask_evidence(merged, masks, reach, propose, everywhere)
+
+
+def _design(evidence: "Evidence") -> np.ndarray:
+    """A column for each of `COEFFICIENTS`."""
+    scores = evidence.detections.scores
+    return np.column_stack([logit(scores), np.ones(len(scores)), evidence.columns])

@@ -90,7 +90,7 @@ class ManifestDataset(BaseDataset):
                 f"dataset.maps is set, so the {self._location[1]} pipeline needs dict(type='ProbabilityMaps') once: "
                 "after Registered, and before an ObjectCrop outside it and PackModalities."
             )
-        steps[0].maker = MapMaker(options, manifest.classes, manifest)
+        steps[0].maker = MapMaker(options, manifest.classes, manifest.other_layers, manifest)
 
 
 def _instances_by_image(manifest: Manifest) -> dict[int | str, list[dict[str, Any]]]:

@@ -15,6 +15,7 @@ from fusion_heads.config_files import resolve_config
 from fusion_heads.data.manifest import SPLITS, Manifest
 from fusion_heads.errors import InputError
 from fusion_heads.files import digest, file_digest
+from fusion_heads.maps.shifts import SHIFT
 from fusion_heads.recipes import Recipe, prediction_settings, training_settings
 from fusion_heads.schema import validated
 from fusion_heads.study.records.captions import Captions
@@ -23,6 +24,7 @@ from fusion_heads.study.rows import LateRow, Row, kind_of
 from fusion_heads.study.run import Run, weight_locations
 
 Content = dict[str, Any]
+_CONTEXT_THEN = {"judge": False, "everywhere": False}
 SCORING = Recipe(key="version 1", settings={})
 
 
@@ -124,6 +126,8 @@ def _same_method(row: Row, old: Content) -> bool:
     is_built_in = row.rule.function.__module__.startswith("fusion_heads.")
     if not is_built_in or (row.spec.calibrate and not row.rule.masks):
         return False
+    if row.rule.masks:  # these were the defaults then
+        old = old | {"maps": {"shift": SHIFT} | old["maps"], "options": _CONTEXT_THEN | old["options"]}
     now = row.spec.model_dump(include=set(old)) | {"options": row.rule.options(row.spec.options)}
     return Recipe.of(now) == Recipe.of(old | {"options": row.rule.options(old["options"])})
 
@@ -138,6 +142,8 @@ def _has_same_settings(run: Run, old: Config) -> bool:
     for split in SPLITS:  # the dataset then added this step itself
         dataset = now[f"{split}_dataloader"].dataset
         dataset.pipeline = [step for step in dataset.pipeline if step["type"] != "ProbabilityMaps"]
+        if maps := old[f"{split}_dataloader"].dataset.get("maps"):
+            maps.setdefault("shift", SHIFT)  # the default then
     if Recipe.of(training_settings(now, run.modalities)) != Recipe.of(training_settings(old, run.modalities)):
         return False
     # The saved config's test loader is that of whichever split was predicted last, so validation's stands for both.

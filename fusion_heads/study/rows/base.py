@@ -91,6 +91,7 @@ class Row(ABC):
     """One row of a study, for one seed."""
 
     Spec: ClassVar[type[RowSpec]]
+    has_detector: ClassVar[bool] = True  # if not, its runs only say which frames it is scored on, and cost it nothing
 
     def __init__(self, name: str, spec: Any, above: dict[str, "Row"], context: Context) -> None:
         self.name, self.spec, self.seed = name, spec, context.seed

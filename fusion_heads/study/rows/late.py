@@ -1,5 +1,6 @@
 """A row that fuses other rows' detections by a rule."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,10 @@ from fusion_heads.errors import InputError
 from fusion_heads.late import Calibration, fuse
 from fusion_heads.late.fitting import CrossValidation, calibrate_rule
 from fusion_heads.late.registry import find_rule
-from fusion_heads.maps.misalignment import CONDITIONS, Misalignment
 from fusion_heads.maps.views import check_masks, manifest_masks
 from fusion_heads.recipes import Recipe
 from fusion_heads.structures.detections import Detections
-from fusion_heads.study.faults import Fault
+from fusion_heads.study.faults import Fault, check_maps, misalignment_with
 from fusion_heads.study.records.schema import Latency
 from fusion_heads.study.rows.base import Context, Options, Row, RowSpec, Timer, check_named_above
 from fusion_heads.study.rows.realigned import RealignedSpec
@@ -41,10 +41,7 @@ class LateSpec(RowSpec):
             raise InputError(f"the rule {self.rule} is fitted on validation. Add calibrate: true.")
         if self.maps and not rule.masks:
             raise InputError(f"the rule {self.rule} takes no masks. Remove maps.")
-        for key in self.maps:
-            if key not in ("shift", "fault"):
-                raise InputError(f"maps: unknown key {key!r}. Use shift or fault.")
-        Misalignment(**self.maps)
+        check_maps(self.maps)
 
     def describe(self) -> str:
         text = f"{self.rule} of {' + '.join(self.sources)}"
@@ -103,7 +100,7 @@ class LateRow(Row):
         else:
             settings["options"] = self.rule.options(self.spec.options)
         if self.rule.masks:
-            misalignment = self._misalignment(fault)
+            misalignment = misalignment_with(self.spec.maps, fault)
             settings["masks"] = {"shift": misalignment.shift, "fault": misalignment.fault}
         return Recipe.of(settings)
 
@@ -115,7 +112,10 @@ class LateRow(Row):
 
     def latency(self, timer: Timer) -> Latency:
         sources = [source.detections("val") for source in self.sources]
-        frames = [[source[source.image == image] for source in sources] for image in self.truth("val").images]
+        frames = [
+            [replace(source[source.image == image], seen=image) for source in sources]
+            for image in self.truth("val").images[:, None]
+        ]
         masks = self._masks("val")
         rule_ms = timer.median_ms(
             lambda index: fuse(frames[index], self.rule.name, masks=masks, **self.spec.options), len(frames)
@@ -133,14 +133,12 @@ class LateRow(Row):
     def _source_keys(self, split: str, fault: Fault | None = None) -> dict[int, str]:
         return {number: source.detections_recipe(split, fault).key for number, source in enumerate(self.sources)}
 
-    def _misalignment(self, fault: Fault | None) -> Misalignment:
-        condition = CONDITIONS[fault[1]] if fault and fault[0] == "maps" else {}
-        return Misalignment(**(self.spec.maps | condition))
-
     def _masks(self, split: str, fault: Fault | None = None) -> Any:
         if not self.rule.masks:
             return None
-        return manifest_masks(self.inputs.manifest(self.runs()[0].dataset(split)), self._misalignment(fault))
+        return manifest_masks(
+            self.inputs.manifest(self.runs()[0].dataset(split)), misalignment_with(self.spec.maps, fault)
+        )
 
     def _cross_validation(self) -> CrossValidation:
         return self._fit("val", CrossValidation)

@@ -98,7 +98,7 @@ def test_label_images_and_one_image_for_each_class_give_the_same_masks(scenes, t
             assert manifest.pixels_digest() == colours[split].pixels_digest()
     assert len(list((tmp_path / "out").glob("*.frames"))) == 3
     (tmp_path / "classes/val/PLANE").rename(tmp_path / "classes/val/jet")
-    with pytest.raises(InputError, match=r"jet/P\d+\.png: unknown class 'jet'"):
+    with pytest.raises(InputError, match="train: has no folder jet"):
         prepare(WHOLE, scenes, tmp_path / "out", masks=tmp_path / "classes")
 
 

@@ -21,7 +21,8 @@ from fusion_heads.models.datasets.transforms.maps import MapMaker, MapOptions
 def maps(frame_number=1, **options):
     masks = np.zeros((200, 200, 1), np.uint16)
     masks[99:102, 99:102] = 0b101
-    return MapMaker(MapOptions(method="binary", **options), ["a", "b", "c"])(masks[..., 0], frame_number)
+    options.setdefault("shift", (0.05, 0.1))
+    return MapMaker(MapOptions(method="binary", **options), ["a", "b", "c"])(masks, frame_number)
 
 
 def test_each_class_moves_on_its_own_by_5_to_10_percent_in_any_direction():
@@ -39,8 +40,20 @@ def test_each_class_moves_on_its_own_by_5_to_10_percent_in_any_direction():
 def test_with_a_seed_every_choice_of_classes_meets_the_same_shifts():
     np.testing.assert_array_equal(maps(seed=0, classes=["C"])[..., 0], maps(seed=0)[..., 2])
     assert not np.array_equal(maps(seed=0), maps(frame_number=2, seed=0))
-    with pytest.raises(InputError, match="unknown class 'd'"):
+    with pytest.raises(InputError, match="unknown layer 'd'"):
         maps(classes=["d"])
+
+
+def test_masks_are_not_shifted_unless_that_is_asked_for():
+    masks = np.eye(200, dtype=np.uint16)
+    np.testing.assert_array_equal(MapMaker(MapOptions(method="binary"), ["a"])(masks, 1)[..., 0], 255 * masks)
+
+
+def test_random_faults_spoil_their_share_of_the_training_frames_only():
+    np.random.seed(0)
+    assert np.mean([not maps(random_faults={"empty": 0.25}).any() for _ in range(200)]) == pytest.approx(0.25, abs=0.08)
+    with pytest.raises(InputError, match="is for training"):
+        maps(random_faults={"empty": 0.25}, seed=0)
 
 
 @pytest.mark.parametrize(
@@ -123,6 +136,7 @@ def test_ready_made_maps_pass_through_and_become_the_samples_masks():
 
 def test_a_rule_that_takes_masks_gets_them_beside_the_networks_input(tiles):
     cfg = config("isaid1500/late_context_r18", model__backbone__init_cfg=None, model__test_cfg__rpn__max_per_img=30)
+    cfg.model.options = {"judge": False}  # or an untrained detector would keep its scores
     model = build(cfg).eval()
     data = model.data_preprocessor(batch(cfg, "val", 1))
     assert data["inputs"].shape[1] == 3

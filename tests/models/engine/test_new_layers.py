@@ -3,7 +3,6 @@ import copy
 import pytest
 import torch
 from detectors import CONFIGS, config, runner
-
 from fusion_heads.study.recipes import Recipe, training_settings
 
 STEM = "backbone.streams.rgb+thermal.conv1.weight"

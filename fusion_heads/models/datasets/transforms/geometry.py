@@ -229,4 +229,4 @@ def _nearest(masks: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
     """The pixels of `masks` at the `coordinates` that came out of the transforms."""
     x, y, inside = cv2.split(np.ascontiguousarray(coordinates))
     x[abs(inside - _INSIDE) > 1] = _OUTSIDE
-    return cv2.remap(masks, x, y, cv2.INTER_NEAREST)[..., None]
+    return np.atleast_3d(cv2.remap(masks, x, y, cv2.INTER_NEAREST))

@@ -1,0 +1,1 @@
+"""A light encoder that brings masks into any detector with an FPN."""

@@ -1,0 +1,3 @@
+_base_ = "encoder_binary_r50.py"
+
+train_dataloader = val_dataloader = test_dataloader = dict(dataset=dict(maps=dict(method="distance")))
