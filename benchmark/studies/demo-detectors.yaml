@@ -3,6 +3,7 @@ about: |
   RTMDet, YOLOX, DINO and Cascade R-CNN from their stock configs, made small and trained from random weights. It shows
   that each learns early and middle fusion. The schedules differ, so it does not rank the detectors.
 generated: true
+baseline: early-rtmdet
 config_folder: mm_configs/demo
 rows:
   early-rtmdet: {config: early_rtmdet.py, sweep: true}
