@@ -91,7 +91,7 @@ def _checked_graph(predictor: Predictor, detector: Any, posteriors: bool) -> tup
     expected = [_detect(predictor, detector, frame) for frame in frames]
     total = sum(map(len, expected))
     if not total:
-        raise InputError("This model gives no box at any score, so an export cannot be checked. Did it diverge?")
+        raise InputError("This model gives no box at any score, so an export cannot be checked. Train it first.")
     set_threshold(model, 0)
     agreeing = sum(map(check_agreement, run_graph(model, frames), expected))
     set_threshold(model, score_threshold)
