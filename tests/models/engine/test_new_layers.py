@@ -3,7 +3,7 @@ import copy
 import pytest
 import torch
 from detectors import CONFIGS, config, runner
-from fusion_heads.study.recipes import Recipe, training_settings
+from fusion_heads.recipes import Recipe, training_settings
 
 STEM = "backbone.streams.rgb+thermal.conv1.weight"
 GATE = "backbone.merges.0.gate.0.weight"
