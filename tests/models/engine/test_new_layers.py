@@ -3,6 +3,7 @@ import copy
 import pytest
 import torch
 from detectors import CONFIGS, config, runner
+
 from fusion_heads.recipes import Recipe, training_settings
 
 STEM = "backbone.streams.rgb+thermal.conv1.weight"
