@@ -7,6 +7,9 @@ about: |
   draws a random number, it trains on other crops. The control other-image shares both, and the second heat map is
   against it. The gain in helicopter is not due to a mask, as the control has most of it. Read each cell against the
   spread below it, which is rough: it comes from three seeds.
+
+  **This fine-tune learns very little from masks**, even from masks in place, so a tie here does not show that a mask is
+  of no use.
 heat_map: isaid1500
 seed_variance_from: isaid1500
 baseline: rgb

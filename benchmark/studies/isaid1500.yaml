@@ -12,8 +12,10 @@ about: |
 
   Chosen on validation, with seed 0: the RGB recipe, of five begun (one was finished); the fine-tuning rate and the
   maps' scale, of two settings; Eq. 2's values, of the three shown; and the evidence that context weighs. Its weights
-  are fitted on validation and scored there by five-fold cross-validation. Two epochs are little for learning from new
-  channels, as the unshifted control shows, so the early and middle rows may understate what a long schedule gives.
+  are fitted on validation and scored there by five-fold cross-validation.
+
+  **This fine-tune learns very little from masks.** With the masks in place, its control unshifted stays far below the
+  masks with no detector in isaid1500-from-start. So the early and middle rows say little about the paper's method.
 baseline: rgb
 rows:
   base: {config: mm_configs/isaid1500/rgb_r18.py, note: what every other row starts from}

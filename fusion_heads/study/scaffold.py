@@ -67,7 +67,7 @@ def write_scaffold(card: Card, train: Manifest) -> Path:
 
 
 def _layers_with_masks(train: Manifest) -> list[str]:
-    if MASKS not in train.modalities:
+    if MASKS not in train.modalities or "maps" in train.modalities:  # a sensor may have taken that name
         return []
     numbers = {number for image in train.images for number in unpacked(train.read(image, MASKS))}
     return [train.layers[number - 1] for number in sorted(numbers)]
