@@ -16,7 +16,7 @@ from fusion_heads.data.io.detections import read_detections
 from fusion_heads.errors import InputError
 from fusion_heads.metrics import Difference, Labels, Metric, compare, read_labels
 from fusion_heads.structures.detections import Detections
-from fusion_heads.structures.evidence import Reference
+from fusion_heads.structures.mismatch import Reference
 
 
 def add_arguments(parser: ArgumentParser) -> None:

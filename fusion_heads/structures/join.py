@@ -14,9 +14,9 @@ import numpy as np
 from fusion_heads.errors import InputError
 from fusion_heads.structures import refusals
 from fusion_heads.structures.detections import Detections
-from fusion_heads.structures.evidence import Reference
 from fusion_heads.structures.ground_truth import Labels
 from fusion_heads.structures.groups import distinct, index_in
+from fusion_heads.structures.mismatch import Reference
 from fusion_heads.structures.names import ImageId, Names, class_key, pedestrian_class
 from fusion_heads.structures.readings import choose_categories, choose_reading, seen_ids
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fusion_heads.structures.detections import Detections
-from fusion_heads.structures.evidence import Reference
 from fusion_heads.structures.groups import distinct
+from fusion_heads.structures.mismatch import Reference
 from fusion_heads.structures.names import ImageId, Names
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from fusion_heads.errors import InputError
 from fusion_heads.structures.detections import Detections
-from fusion_heads.structures.evidence import Evidence, Reference
 from fusion_heads.structures.ground_truth import Labels
 from fusion_heads.structures.groups import distinct, index_in
+from fusion_heads.structures.mismatch import MismatchCheck, Reference
 from fusion_heads.structures.names import ImageId
 
 TRUST = "If it is right as it is, pass --trust (in Python, read it with trust=True)."
@@ -92,14 +92,14 @@ def check_against_labels(
     """Hold a file to the evidence of its boxes. `result` is what was `given`, on the labels' ids."""
     if not _is_in_doubt(given, truth.split):
         return
-    evidence = Evidence(result, reference(), truth.path)
-    cause = evidence.wrong_coordinates() or evidence.wrong_frames()
+    check = MismatchCheck(result, reference(), truth.path)
+    cause = check.wrong_coordinates() or check.wrong_frames()
     if not _knows_classes(given) and not _is_lines(given):
-        wrong_classes = evidence.wrong_classes()
+        wrong_classes = check.wrong_classes()
         if wrong_classes and _numbers_by_place(given):
             wrong_classes += f" {_OWN_CLASSES}"
         cause = cause or wrong_classes
-    _refuse_guess(title, cause or evidence.wrong_split())
+    _refuse_guess(title, cause or check.wrong_split())
 
 
 def check_sources_meet(titles: Sequence[str], given: Sequence[Detections], results: Sequence[Detections]) -> None:
@@ -127,11 +127,11 @@ class _Side:
     def reference(self) -> Reference:
         return Reference.of_source(self.result)
 
-    def against(self, other: "_Side") -> Evidence:
+    def against(self, other: "_Side") -> MismatchCheck:
         detections = self.result
         if other.result.seen is not None:
             detections = detections[index_in(other.frames, detections.image) >= 0]
-        return Evidence(detections, other.reference, other.title)
+        return MismatchCheck(detections, other.reference, other.title)
 
 
 def _check_pair(first: _Side, second: _Side) -> bool:
@@ -141,20 +141,20 @@ def _check_pair(first: _Side, second: _Side) -> bool:
     if _split(first.given) and _split(second.given):
         return True
 
-    evidence = second.against(first)
-    explained, cause = evidence.better_coordinates
-    if not evidence.mostly_fits():  # the mistake may be the first file's
+    check = second.against(first)
+    explained, cause = check.better_coordinates
+    if not check.mostly_fits():  # the mistake may be the first file's
         first_explained, first_cause = first.against(second).better_coordinates
         if first_explained > explained:
             _refuse_guess(first.title, first_cause)
-    _refuse_guess(second.title, cause or evidence.wrong_frames())
+    _refuse_guess(second.title, cause or check.wrong_frames())
     if not (_knows_classes(first.given) and _knows_classes(second.given)):
         lines_and_json = _is_lines(first.given) != _is_lines(second.given)
         if lines_and_json and not np.isin(distinct(first.result.labels), distinct(second.result.labels)).any():
             _refuse_guess(both, "share no category. KAIST lines are category 1; renumber the JSON.")
-        _refuse_guess(second.title, evidence.wrong_classes())
-    _refuse_guess(second.title, evidence.wrong_split())
-    return evidence.mostly_fits()
+        _refuse_guess(second.title, check.wrong_classes())
+    _refuse_guess(second.title, check.wrong_split())
+    return check.mostly_fits()
 
 
 def _no_frame_in_common(first: _Side, second: _Side) -> str | None:

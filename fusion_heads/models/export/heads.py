@@ -18,7 +18,7 @@ from torch import Tensor
 from fusion_heads.errors import InputError
 from fusion_heads.models.detectors.posterior_head import Regression, pixel_variances
 from fusion_heads.models.export.operators import DROPPED, best, nms, roi_align, sigmoid
-from fusion_heads.models.export.preprocessing import Frame
+from fusion_heads.models.export.preprocessing import PreparedInput
 
 Outputs = dict[str, Tensor]
 _NO_CAP = 2**31 - 1
@@ -47,7 +47,7 @@ def last_stage_cfg(detector: Any) -> Any:
     return detector.roi_head.test_cfg if isinstance(detector, FasterRCNN) else detector.bbox_head.test_cfg
 
 
-def detect(detector: Any, frame: Frame, score_threshold: Tensor) -> Outputs:
+def detect(detector: Any, frame: PreparedInput, score_threshold: Tensor) -> Outputs:
     """Detections in the frame's original pixels, best first, with labels from 1."""
     features = detector.extract_feat(frame.inputs)
     if isinstance(detector, FasterRCNN):
@@ -61,12 +61,12 @@ def detect(detector: Any, frame: Frame, score_threshold: Tensor) -> Outputs:
     return {"boxes": boxes[kept], "scores": scores[kept], "labels": labels[kept] + 1}
 
 
-def _proposals(head: Any, features: tuple[Tensor, ...], frame: Frame) -> Tensor:
+def _proposals(head: Any, features: tuple[Tensor, ...], frame: PreparedInput) -> Tensor:
     boxes, scores, _, levels = _candidates(head, features, frame)
     return boxes[_kept(boxes, scores, levels, head.test_cfg)]
 
 
-def _candidates(head: Any, features: tuple[Tensor, ...], frame: Frame) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def _candidates(head: Any, features: tuple[Tensor, ...], frame: PreparedInput) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The boxes, scores, labels and levels of a dense head's `nms_pre` best on each level."""
     all_logits, all_regressions = head(features)
     all_priors = head.prior_generator.grid_priors([logits.shape[2:] for logits in all_logits], device="cpu")
@@ -84,7 +84,7 @@ def _candidates(head: Any, features: tuple[Tensor, ...], frame: Frame) -> tuple[
 
 
 def _second_stage(
-    roi_head: Any, features: tuple[Tensor, ...], proposals: Tensor, frame: Frame, score_threshold: Tensor
+    roi_head: Any, features: tuple[Tensor, ...], proposals: Tensor, frame: PreparedInput, score_threshold: Tensor
 ) -> Outputs:
     extractor, head = roi_head.bbox_roi_extractor, roi_head.bbox_head
     levels = extractor.map_roi_levels(torch.cat([proposals[:, :1], proposals], dim=1), extractor.num_inputs)
@@ -115,7 +115,7 @@ def _rows_and_labels(index: Tensor, class_count: int) -> tuple[Tensor, Tensor]:
     return rows, index - rows * class_count
 
 
-def _decoded(coder: Any, priors: Tensor, regression: Tensor, frame: Frame) -> Tensor:
+def _decoded(coder: Any, priors: Tensor, regression: Tensor, frame: PreparedInput) -> Tensor:
     if isinstance(coder, DistancePointBBoxCoder):
         boxes = coder.decode(priors, regression)
     else:  # during an export, its own `decode` turns to code that MMDetection 3 has removed

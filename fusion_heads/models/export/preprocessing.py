@@ -22,7 +22,7 @@ from fusion_heads.models.export.operators import size_of
 _ONE = 2048  # in the fixed-point weights with which OpenCV resizes 8-bit images
 
 
-class Frame(NamedTuple):
+class PreparedInput(NamedTuple):
     inputs: Tensor  # [1, C, H, W]
     limits: Tensor  # [4] what boxes are clipped to: width, height, width, height
     to_original: Tensor  # [4] what boxes are multiplied by to undo the resizing
@@ -53,7 +53,7 @@ def _not_exportable(step: Any) -> InputError:
 
 def preprocess(
     raw: dict[str, Tensor], formats: dict[str, dict[str, Any]], steps: list[Registered], preprocessor: Any
-) -> Frame:
+) -> PreparedInput:
     """`raw` has each modality as [1, H, W, C], with colour in RGB order."""
     images = {name: _as_read(image, formats[name]) for name, image in raw.items()}
     if len(images) > 1:  # joining them makes the runtime refuse modalities of different sizes
@@ -85,7 +85,7 @@ def preprocess(
     inputs = (torch.cat(planes, dim=2).permute(2, 0, 1) - preprocessor.sensor_mean) / preprocessor.sensor_std
     right, bottom = (_rounded_up(size, preprocessor.pad_size_divisor) - size).unbind()
     margins: Any = (0, right, 0, bottom)
-    return Frame(F.pad(inputs[None], margins), size.float().repeat(2), to_original.float().repeat(2))
+    return PreparedInput(F.pad(inputs[None], margins), size.float().repeat(2), to_original.float().repeat(2))
 
 
 def _as_read(raw: Tensor, pixel_format: dict[str, Any]) -> Tensor:

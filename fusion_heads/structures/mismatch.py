@@ -102,7 +102,7 @@ class Reference:
         return np.sort(np.argpartition(-scores, count - 1)[:count]) if count else np.arange(0)
 
 
-class Evidence:
+class MismatchCheck:
     """Each `wrong_*` method gives the likely mistake in `detections`, to follow the name of their file, or None."""
 
     def __init__(self, detections: Detections, reference: Reference, other: object) -> None:
