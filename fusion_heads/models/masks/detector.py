@@ -53,7 +53,7 @@ class MaskFusion:
         model: Any = FusionDetector(
             streams=image_streams, sensors=sensors, classes=classes, stacked=stacked, **detector
         )
-        model.__class__ = _with_masks(type(model))
+        model.__class__ = _with_masks(model.__class__)
         model.mask_encoder = MaskEncoder(labels, detector["neck"]["out_channels"], **(encoder or {}))
         model.input_layout = {name: layout[name] for name in stacked}
         return model

@@ -79,7 +79,7 @@ class MaskEncoder(nn.Module):
         nn.init.zeros_(self.out.weight)
 
     def forward(self, levels: Sequence[Tensor], maps: Tensor) -> tuple[tuple[Tensor, ...], Alignment | None]:
-        """The levels with the masks' features added. `maps` are from 0 to 1, at any resolution that `shrunk` gave."""
+        """The levels with the masks' features added. `maps` are from 0 to 1, at the size of the input."""
         finest = levels[0]
         cell = round(maps.shape[3] / finest.shape[3]) // 2
         masks = F.adaptive_avg_pool2d(maps, (2 * finest.shape[2], 2 * finest.shape[3])).contiguous()
@@ -99,7 +99,7 @@ class MaskEncoder(nn.Module):
         added = self.out(torch.cat([near, far], dim=1))
         merged = [finest + added]
         for level in levels[1:]:
-            added = F.adaptive_avg_pool2d(added, level.shape[2:])
+            added = F.adaptive_avg_pool2d(added, (level.shape[2], level.shape[3]))
             merged.append(level + added)
         return tuple(merged), alignment
 
