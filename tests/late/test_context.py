@@ -1,4 +1,5 @@
 import itertools
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -176,3 +177,21 @@ def test_the_type_of_an_image_id_does_not_matter_but_the_shape_of_its_masks_does
     assert_same_rows(by_number, rows_of(by_text))
     with pytest.raises(InputError, match=r"Give \[H, W, classes\]"):
         fuse([detections], "context", masks={7: mask})
+
+
+def test_a_calibration_of_the_first_version_trusts_the_masks_as_it_did(tmp_path):
+    stored = {
+        "format": "fusion-heads-calibration",
+        "version": 1,
+        "sources": [{"name": "rgb", "margins": False, "slope": 1.0, "offset": 0.0}],
+        "rules": {"context": {"reach": 0.1, "propose": True}},
+    }
+    (tmp_path / "calibration.json").write_text(json.dumps(stored))
+    detections = Detections(np.full(3, "a"), BOXES, np.full(3, 0.5), [1, 1, 1])
+    masks = {"a": np.zeros((200, 200, 1))}
+
+    fused = Calibration.load(tmp_path / "calibration.json").fuse([detections], masks=masks)
+
+    trusting = fuse([detections], "context", masks=masks, propose=True, judge=False, everywhere=False)
+    assert fused.scores == pytest.approx(trusting.scores)
+    assert fused.scores != pytest.approx(fuse([detections], "context", masks=masks, propose=True).scores)

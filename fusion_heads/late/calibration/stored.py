@@ -21,7 +21,9 @@ from fusion_heads.structures.names import class_key
 if TYPE_CHECKING:
     from fusion_heads.maps.views import Masks
 
-VERSION = 2  # version 1 has only `sources` and `rules`, and reads as this one does
+VERSION = 2  # version 1 has only `sources` and `rules`
+# Options that version 1 did not store, at the values that it was fitted with.
+_FIRST_VERSION_OPTIONS: dict[str, Options] = {"context": {"judge": False, "everywhere": False}}
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,10 @@ class Calibration:
                 raise InputError(f"{path}: a damaged calibration: best_rule is none of its rules.")
         except InputError as error:
             raise InputError(f"{error} Run fusion-heads calibrate again.") from None
-        return replace(calibration, rules={best: calibration.rules[best]} | calibration.rules)
+        rules = {best: calibration.rules[best]} | calibration.rules
+        if is_first_version:
+            rules = {name: _FIRST_VERSION_OPTIONS.get(name, {}) | options for name, options in rules.items()}
+        return replace(calibration, rules=rules)
 
     def _ids_of(self, sources: Sequence[Detections]) -> dict[int, int]:
         """Our id for each of the sources' category ids, by name. Empty if they need no renumbering."""
