@@ -148,7 +148,7 @@ def test_browse_and_show_dir_draw_every_modality(scenes, tmp_path):
     for folder in (tmp_path / "fed", next(tmp_path.glob("*/shown"))):
         assert len(list(folder.iterdir())) == 3
         picture = cv2.imread(str(folder / "00001_00000D.jpg"))
-        for panel, sensor in ((picture[22:, :480], "vi"), (picture[22:, -480:], "ir")):
+        for panel, sensor in ((picture[22:, :480], "vi"), (picture[22:, 486:966], "ir")):
             expected = cv2.resize(cv2.imread(str(scenes / f"test/{sensor}/00000D.png")), (480, 360))
             assert np.corrcoef(panel.ravel(), expected.ravel())[0, 1] > 0.7
 
